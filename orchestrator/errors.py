@@ -1,0 +1,36 @@
+"""Failures that users read. Each message names the cause and the next step."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ConvertError(Exception):
+    """Shown as one message, with no traceback."""
+
+    exit_code = 1
+
+
+class UsageError(ConvertError):
+    """A wrong recipe or command line."""
+
+    exit_code = 2
+
+
+class ModelError(ConvertError):
+    """The model cannot be fetched, read or run."""
+
+
+class RepairRefused(ConvertError):
+    """A repair cannot be made without changing what the model computes."""
+
+
+class Unavailable(ConvertError):
+    """The toolchain cannot run on this machine."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or all of them when none is near."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(word.lower(), by_lower_case, n=1):
+        return f"Did you mean '{by_lower_case[nearest[0]]}'?"
+    return f"Choose from: {', '.join(by_lower_case.values()) or 'nothing'}."

@@ -1,0 +1,1 @@
+"""Reading and writing ONNX models, and facts about their graphs."""

@@ -1,0 +1,17 @@
+"""What a converter accepts. Toolchains declare limits, findings tighten them, and the normalizer meets them."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_ir: int | None = None
+    min_opset: int | None = None
+    max_opset: int | None = None
+    static_shapes: bool = False
+    # Element types by their NumPy names: int64, float64, uint8, bool, float16.
+    lacks_types: tuple[str, ...] = ()
+    # Operators that it lacks or gets wrong. They are folded or decomposed.
+    lacks_ops: tuple[str, ...] = ()
+    # Further repairs that it needs, by their names in docs/repairs.md.
+    repairs: tuple[str, ...] = ()
