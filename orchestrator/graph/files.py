@@ -54,8 +54,10 @@ def weight_files(model: ir.Model) -> list[str]:
 def tensors(model: ir.Model) -> Iterator[ir.TensorProtocol]:
     """Every initializer and tensor attribute, those of subgraphs and functions included."""
     for graph in model.graphs():
-        yield from (value.const_value for value in graph.initializers.values() if value.const_value is not None)
-    for body in (model.graph, *model.functions.values()):
+        yield from (
+            value.const_value for value in graph.initializers.values() if value.const_value is not None
+        )
+    for body in (model.graph, *(function.graph for function in model.functions.values())):
         for node in body.all_nodes():
             for attribute in node.attributes.values():
                 if attribute.type == ir.AttributeType.TENSOR and not attribute.is_ref():
@@ -75,7 +77,9 @@ def _check_weights(path: Path, tensor: ir.ExternalTensor) -> None:
         )
     file = path.parent / location
     if not file.is_file():
-        raise ModelError(f"{path} keeps weights in {file}, which is missing. Copy that file beside the model.")
+        raise ModelError(
+            f"{path} keeps weights in {file}, which is missing. Copy that file beside the model."
+        )
     if file.stat().st_size < (tensor.offset or 0) + tensor.nbytes:
         raise ModelError(_why_unreadable(file, "is shorter than the weights that it should hold"))
 

@@ -1,0 +1,86 @@
+"""Which repairs a set of limits calls for, and their order."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import onnx_ir as ir
+
+from orchestrator.errors import UsageError, suggest
+from orchestrator.limits import Limits
+from orchestrator.normalize import folding, hygiene, ir_version
+from orchestrator.normalize.editor import Editor
+from orchestrator.normalize.evaluate import Array
+from orchestrator.normalize.shapes import freeze, pin, write_shapes
+from orchestrator.normalize.simplify import simplify
+
+# Returns what it did, in words for users, or None if there was nothing to do.
+Repair = Callable[[Editor], str | None]
+
+_BEFORE_LOWERING: dict[str, Repair] = {
+    "node-order": hygiene.sort_nodes,
+    "inline-functions": hygiene.inline_functions,
+    "weights-as-inputs": hygiene.unlist_weights,
+    "known-branches": folding.inline_known_branches,
+    "fold-shapes": folding.fold_shapes,
+    "fold-constants": folding.fold_constants,
+    "simplify": simplify,
+}
+_AFTER_LOWERING: dict[str, Repair] = {}
+_LAST: dict[str, Repair] = {
+    "explicit-defaults": hygiene.explicit_defaults,
+    "stale-shapes": write_shapes,
+    "plain-names": hygiene.plain_names,
+    "unused-opsets": hygiene.drop_unused_opsets,
+    "embed-weights": hygiene.embed_weights,
+}
+# The names that `Limits.repairs` may hold. They run in this order, whatever the order there.
+REPAIRS = _BEFORE_LOWERING | _AFTER_LOWERING | _LAST
+
+
+@dataclass
+class Repaired:
+    model: ir.Model
+    repairs: list[str]  # one line each, which starts with the repair's name
+    names: dict[str, str]  # the inputs and outputs that were renamed: old name to new
+
+
+def repair(
+    model: ir.Model,
+    limits: Limits,
+    *,
+    shapes: Mapping[str, tuple[int, ...]] = {},
+    frozen: Mapping[str, Array] = {},
+) -> Repaired:
+    """Change the model, in place, as little as meets the limits. The caller compares the answers."""
+    for name in limits.repairs:
+        if name not in REPAIRS:
+            raise UsageError(f"There is no repair '{name}'. {suggest(name, REPAIRS)}")
+    editor = Editor(model)
+    wanted = {"node-order", *limits.repairs}
+    lines: list[str] = []
+
+    def note(name: str, done: str | None) -> bool:
+        if done:
+            lines.append(f"{name}: {done}")
+        return bool(done)
+
+    def run(stage: Mapping[str, Repair]) -> None:
+        for name, step in stage.items():
+            if name in wanted:
+                note(name, step(editor))
+
+    if note("pin-shapes", pin(editor, {name: shapes[name] for name in shapes if name not in frozen})):
+        wanted.add("stale-shapes")
+    if note("freeze", freeze(editor, frozen)) or "fold-constants" in wanted:
+        wanted.add("known-branches")
+    if limits.static_shapes:
+        wanted |= {"inline-functions", "known-branches", "fold-shapes"}
+    if (limits.max_ir or model.ir_version) < min(model.ir_version, 10):
+        wanted.add("inline-functions")
+    run(_BEFORE_LOWERING)
+    run(_AFTER_LOWERING)
+    run(_LAST)
+    if lines:
+        note("ir-version", ir_version.admit_new_weights(editor))
+    note("ir-version", ir_version.lower_ir(editor, limits.max_ir))
+    return Repaired(model, lines, editor.renamed)
