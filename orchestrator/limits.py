@@ -1,4 +1,4 @@
-"""What a converter accepts. Toolchains declare limits, findings tighten them, and the normalizer meets them."""
+"""What a converter accepts. Toolchains declare limits, findings tighten them, the normalizer meets them."""
 
 from dataclasses import dataclass
 

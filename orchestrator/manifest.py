@@ -1,0 +1,144 @@
+"""`manifest.json` and `report.json`. Users keep these, so a later version must still read them."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from orchestrator.diagnosis import Finding
+
+MANIFEST = "manifest.json"
+REPORT = "report.json"
+
+Status = Literal["verified", "built", "failed", "unavailable"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class File(Record):
+    path: str  # relative to the manifest
+    sha256: str
+    size: int
+
+
+class Binding(Record):
+    """How one of the model's inputs or outputs appears in the artifact."""
+
+    name: str
+    dtype: str
+    shape: list[int | str] | None  # a name or "?" for an open dimension
+    artifact_name: str
+    artifact_dtype: str
+    # The artifact's tensor is the model's transposed by this, so [0, 2, 3, 1] turns NCHW into NHWC...
+    permutation: list[int] | None = None
+    # ...and then reshaped to this, where the artifact has another rank.
+    artifact_shape: list[int] | None = None
+
+
+class OutputError(Record):
+    output: str
+    relative: float
+    largest: float
+    absolute: float
+    tolerance: float  # of the relative error, as widened for the reference's own rounding noise
+    decisive: bool  # false if the output was constant or saturated, and so had no say
+
+
+class Attempt(Record):
+    number: int
+    repairs: list[str]
+    outcome: Status
+    findings: list[Finding]
+    log: str | None
+    seconds: float
+
+
+class Origin(Record):
+    uri: str
+    sha256: str | None = None
+    weights: dict[str, str] = Field(default_factory=dict)  # the SHA-256 of each external weight file
+
+
+class Pin(Record):
+    name: str
+    executor: str | None = None
+    pin: str | None = None  # the hash of its definition, an image's id, or the version that the host has
+    image: str | None = None
+    gpu: str | None = None
+
+
+class Manifest(Record):
+    format: Literal[1] = 1
+    program: str
+    recipe: str
+    target: str
+    status: Status
+    reason: str | None = None
+    precision: str
+    verify: Literal["required", "optional"]
+    key: str | None = None
+    source: Origin
+    toolchain: Pin
+    options: dict[str, Any] = Field(default_factory=dict)
+    files: list[File] = Field(default_factory=list)
+    records: list[str] = Field(default_factory=list)  # the logs, and whatever else is here but is no artifact
+    repairs: list[str] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
+    inputs: list[Binding] = Field(default_factory=list)
+    outputs: list[Binding] = Field(default_factory=list)
+    samples: int = 0
+    errors: list[OutputError] = Field(default_factory=list)
+    attempts: list[Attempt] = Field(default_factory=list)
+    details: dict[str, Any] = Field(default_factory=dict)  # the backend's own facts about the artifact
+    latency_ms: float | None = None
+    seconds: float = 0
+
+    @property
+    def paths(self) -> list[str]:
+        return [*(file.path for file in self.files), *self.records]
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "verified" or (self.status == "built" and self.verify == "optional")
+
+
+class Result(Record):
+    recipe: str
+    target: str
+    status: Status
+    cached: bool
+    executor: str | None
+    dir: str  # relative to the report
+    repairs: list[str]
+    attempts: int
+    reason: str | None
+    notes: list[str] = Field(default_factory=list)
+    ok: bool = False  # verified, or built where the recipe accepts that
+    seconds: float = 0
+
+    @classmethod
+    def of(cls, manifest: Manifest, *, cached: bool, seconds: float) -> "Result":
+        return cls(
+            recipe=manifest.recipe,
+            target=manifest.target,
+            status=manifest.status,
+            cached=cached,
+            executor=manifest.toolchain.executor,
+            dir=f"{manifest.recipe}/{manifest.target}",
+            repairs=manifest.repairs,
+            attempts=len(manifest.attempts),
+            reason=manifest.reason,
+            notes=manifest.notes,
+            ok=manifest.ok,
+            seconds=round(seconds, 3),
+        )
+
+
+class Report(Record):
+    format: Literal[1] = 1
+    results: list[Result]
+
+    @property
+    def ok(self) -> bool:
+        return all(result.ok for result in self.results)

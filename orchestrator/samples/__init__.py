@@ -1,0 +1,1 @@
+"""The inputs that a model and its artifacts are run on."""

@@ -1,0 +1,1 @@
+"""The original model's answers, and whether other answers match them."""

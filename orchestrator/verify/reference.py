@@ -1,0 +1,104 @@
+"""Running ONNX models in onnxruntime, exactly as they are written."""
+
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+import onnx_ir as ir
+import onnxruntime
+
+from orchestrator.errors import ModelError
+from orchestrator.graph import files
+from orchestrator.samples.generate import Sample
+
+_QUANTIZING = ("Quantize", "QLinear", "QGemm", "QAttention", "Integer", "NBits")
+
+
+class Runner:
+    """One model, loaded with graph optimisations off."""
+
+    def __init__(self, model: Path | bytes, called: str = "the model") -> None:
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.log_severity_level = 4
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.add_session_config_entry("session.disable_prepacking", "1")  # it would copy every weight
+        options.add_session_config_entry("session.load_model_format", "ONNX")
+        self._called = called
+        try:
+            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        except Exception as error:  # its exceptions share no base class
+            raise ModelError(f"onnxruntime cannot load {called}: {_gist(error)}") from None
+        self._inputs = [port.name for port in self._session.get_inputs()]
+        self._outputs = [port.name for port in self._session.get_outputs()]
+
+    def __call__(self, sample: Mapping[str, np.ndarray]) -> Sample:
+        """Entries of `sample` that the model does not take are left out."""
+        try:
+            answers = self._session.run(None, {name: sample[name] for name in self._inputs if name in sample})
+        except Exception as error:
+            raise ModelError(f"onnxruntime cannot run {self._called}: {_gist(error)}") from None
+        return dict(zip(self._outputs, answers, strict=True))
+
+
+def own_precision(model: ir.Model) -> str:
+    """The coarsest arithmetic that the model itself uses."""
+    bodies: list[ir.Graph | ir.Function] = [model.graph, *model.functions.values()]
+    nodes = [node for body in bodies for node in body.all_nodes()]
+    if any(word in node.op_type for node in nodes for word in _QUANTIZING):
+        return "int8"
+    halves = (ir.DataType.FLOAT16, ir.DataType.BFLOAT16)
+    # Weights that are only stored as fp16, and cast up before use, are computed with in fp32.
+    for node in nodes:
+        if node.op_type == "Cast":
+            if node.attributes.get_int("to") in halves:
+                return "fp16"
+        elif any(value is not None and value.dtype in halves for value in node.inputs):
+            return "fp16"
+    return "fp32"
+
+
+def nudged_answers(path: Path, samples: Iterable[Mapping[str, np.ndarray]], step: float) -> Iterator[Sample]:
+    """The model's answers when its inputs and weights each move by about `step` of their size.
+
+    With a step as small as a rounding error, this shows how far two correct runtimes can differ.
+    """
+    random = np.random.default_rng(0)
+
+    def nudge(array: np.ndarray) -> np.ndarray:
+        if array.dtype.kind != "f":
+            return array
+        wobble = step * (2 * random.random(array.shape, np.float32) - 1)
+        # Whole numbers are exact in any runtime, and may be sizes, indices or masks.
+        exact = array == np.rint(array)
+        return np.where(exact, array, array * (1 + wobble)).astype(array.dtype)
+
+    def later(tensor: ir.TensorProtocol) -> ir.TensorProtocol:
+        if tensor.size <= 8:  # Resize scales, exponents and the like
+            return tensor
+        shape = ir.Shape(tensor.shape.numpy())
+        return ir.LazyTensor(lambda: ir.Tensor(nudge(tensor.numpy())), tensor.dtype, shape, name=tensor.name)
+
+    model = files.load(path)
+    for graph in model.graphs():
+        for value in graph.initializers.values():
+            if value.const_value is not None and value.const_value.dtype.is_floating_point():
+                value.const_value = later(value.const_value)
+        for node in graph:
+            tensor = node.attributes.get_tensor("value") if node.op_type == "Constant" else None
+            if tensor is not None and tensor.dtype.is_floating_point():
+                node.attributes["value"] = ir.AttrTensor("value", later(tensor))
+    with tempfile.TemporaryDirectory(prefix="convert-") as folder:
+        files.save(model, Path(folder, "nudged.onnx"))
+        run = Runner(Path(folder, "nudged.onnx"))
+        for sample in samples:
+            yield run({name: nudge(array) for name, array in sample.items()})
+
+
+def _gist(error: Exception) -> str:
+    """The message without onnxruntime's own source locations."""
+    text = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : (Load model from .*? failed:)?", "", str(error))
+    text = re.sub(r"/\S+\.(?:cc|h):\d+ .*?\)(?: const)?(?: \[with [^\]]*\])? ", "", text)
+    return " ".join(text.split())[:600]
