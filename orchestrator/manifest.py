@@ -1,5 +1,6 @@
 """`manifest.json` and `report.json`. Users keep these, so a later version must still read them."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -35,6 +36,11 @@ class Binding(Record):
     # ...and then reshaped to this, where the artifact has another rank.
     artifact_shape: list[int] | None = None
 
+    @classmethod
+    def unchanged(cls, name: str, dtype: str, shape: Sequence[int | str] | None) -> "Binding":
+        sizes = None if shape is None else list(shape)
+        return cls(name=name, dtype=dtype, shape=sizes, artifact_name=name, artifact_dtype=dtype)
+
 
 class OutputError(Record):
     output: str
@@ -62,6 +68,7 @@ class Origin(Record):
 
 class Pin(Record):
     name: str
+    version: str
     executor: str | None = None
     pin: str | None = None  # the hash of its definition, an image's id, or the version that the host has
     image: str | None = None

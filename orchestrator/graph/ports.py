@@ -11,7 +11,9 @@ from orchestrator.errors import ModelError
 class Port:
     name: str
     dtype: str  # NumPy's name for it
-    shape: tuple[int | str, ...] | None  # an open dimension is its symbol, or "?"; None if even the rank is open
+    shape: (
+        tuple[int | str, ...] | None
+    )  # an open dimension is its symbol, or "?"; None if even the rank is open
 
     @property
     def is_static(self) -> bool:

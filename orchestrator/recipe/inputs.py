@@ -1,10 +1,12 @@
 """What a recipe says about one of the model's inputs."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
 
+from orchestrator.errors import UsageError
 from orchestrator.recipe.section import Section
 
 
@@ -21,6 +23,20 @@ def parse_shape(given: Any) -> tuple[int, ...]:
                 "or {min: [...], opt: [...], max: [...]} to keep the shape dynamic"
             )
     return tuple(int(size) for size in given)
+
+
+def parse_shapes(flags: Iterable[str]) -> dict[str, tuple[int, ...]]:
+    """The values of `--shape NAME:1x3x224x224`. A name may hold colons itself."""
+    shapes = {}
+    for flag in flags:
+        name, _, sizes = flag.rpartition(":")
+        try:
+            shapes[name] = parse_shape(sizes)
+        except ValueError:
+            name = ""
+        if not name:
+            raise UsageError(f"--shape {flag}: give the input's name and sizes, as in images:1x3x224x224.")
+    return shapes
 
 
 Shape = tuple[int, ...]

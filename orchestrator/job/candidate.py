@@ -1,0 +1,100 @@
+"""One way to try a job: the original model, repaired to meet some limits, and the converter's options."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import onnx_ir as ir
+
+from orchestrator.backends.base import Artifact
+from orchestrator.errors import ModelError, RepairRefused
+from orchestrator.graph import files, ports
+from orchestrator.job.baseline import Baseline
+from orchestrator.limits import Limits
+from orchestrator.manifest import Binding
+from orchestrator.normalize.pipeline import repair
+from orchestrator.samples.generate import Sample
+from orchestrator.samples.specs import InputSpec
+from orchestrator.verify.bindings import from_artifact, to_artifact
+from orchestrator.verify.reference import Runner
+
+
+@dataclass(frozen=True)
+class Approach:
+    limits: Limits
+    options: Any
+    changed_options: tuple[str, ...] = ()  # in words, for the manifest
+
+
+@dataclass
+class Candidate:
+    model: ir.Model
+    baseline: Baseline  # less the samples that a pinned batch cannot take
+    repairs: list[str]
+    names: dict[str, str]  # the inputs and outputs that were renamed, from the original's name
+
+    @property
+    def inputs(self) -> list[InputSpec]:
+        """What the recipe says of each input, under the repaired model's names and types."""
+        dtypes = {port.name: port.dtype for port in ports.inputs(self.model)}
+        named = ((self.names.get(spec.name, spec.name), spec) for spec in self.baseline.inputs)
+        return [replace(spec, name=name, dtype=dtypes[name]) for name, spec in named if name in dtypes]
+
+    def calibration(self) -> Iterator[Sample]:
+        inputs = self._bindings(ports.inputs(self.model))
+        return (to_artifact(sample, inputs) for sample in self.baseline.calibration())
+
+    def check(self, saved: Path) -> None:
+        """Refuse repairs that change the answers, before any converter sees them."""
+        if not self.repairs or self.baseline.unrunnable:
+            return
+        inputs, outputs = self._bindings(ports.inputs(self.model)), self._bindings(ports.outputs(self.model))
+        try:
+            run = Runner(saved, "the repaired model")
+            pairs = zip(self.baseline.samples, self.baseline.answers, strict=True)
+            comparison = self.baseline.judge(
+                from_artifact(run(to_artifact(sample, inputs)), outputs, truth) for sample, truth in pairs
+            )
+            problem = comparison.reason if comparison.verdict == "mismatch" else None
+        except ModelError as error:
+            problem = str(error)
+        if problem:
+            names = ", ".join(dict.fromkeys(line.partition(":")[0] for line in self.repairs))
+            raise RepairRefused(f"The repairs ({names}) would change the model's answers: {problem}")
+
+    def bind(self, artifact: Artifact) -> Artifact:
+        """The artifact, with bindings that start from the original model rather than the repaired one."""
+        inputs, outputs = self._from_original(artifact.inputs), self._from_original(artifact.outputs)
+        return replace(artifact, inputs=inputs, outputs=outputs)
+
+    def _bindings(self, side: list[ports.Port]) -> list[Binding]:
+        return self._from_original([Binding.unchanged(port.name, port.dtype, port.shape) for port in side])
+
+    def _from_original(self, bindings: list[Binding]) -> list[Binding]:
+        dtypes = {spec.name: spec.dtype for spec in self.baseline.inputs}
+        dtypes |= {port.name: port.dtype for port in self.baseline.outputs}
+        originals = {self.names.get(name, name): name for name in dtypes}
+        # Weights that the model lists as inputs are no concern of the caller's.
+        named = ((originals[binding.name], binding) for binding in bindings if binding.name in originals)
+        return [binding.model_copy(update={"name": name, "dtype": dtypes[name]}) for name, binding in named]
+
+
+def prepare(baseline: Baseline, limits: Limits) -> Candidate:
+    """Repair a fresh copy of the original."""
+    if limits.static_shapes:
+        baseline = baseline.with_batch_of_one()
+        if dynamic := [spec.name for spec in baseline.inputs if spec.profile]:
+            raise RepairRefused(
+                f"This toolchain needs fixed shapes, so '{dynamic[0]}' cannot stay dynamic. Give it one shape."
+            )
+    model = files.load(baseline.model)
+    declared = {port.name: port for port in ports.inputs(model)}
+    shapes = {
+        spec.name: spec.shape
+        for spec in baseline.inputs
+        if not (spec.profile or declared[spec.name].is_static)
+    }
+    frozen = {spec.name: next(iter(baseline.samples))[spec.name] for spec in baseline.inputs if spec.frozen}
+    repaired = repair(model, limits, shapes=shapes, frozen=frozen)
+    return Candidate(repaired.model, baseline, repaired.repairs, repaired.names)

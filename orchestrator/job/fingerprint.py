@@ -1,0 +1,99 @@
+"""Everything that decides a job's result, and the cache key made of it."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+
+import orchestrator
+from orchestrator import backends, sources
+from orchestrator.errors import ModelError, UsageError
+from orchestrator.manifest import Origin
+from orchestrator.plan import Job
+from orchestrator.samples import paths
+from orchestrator.store import digests
+from orchestrator.store.cache import stays_inside
+from orchestrator.toolchains import this_platform
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """The files that a job reads."""
+
+    model: Path
+    origin: Origin
+    samples: list[Path]
+    files: dict[str, Path]  # those that the backend's options name
+    baseline: str  # a hash of all that decides the reference's answers
+    settings: str  # a hash of the rest, but for the toolchain's pin
+    stamps: dict[Path, str]
+
+    def key(self, executor: str, pin: str, gpu: str | None = None) -> str:
+        return digests.of_data([self.baseline, self.settings, executor, pin, gpu])
+
+    def require_unchanged(self) -> None:
+        for path, stamp in self.stamps.items():
+            if not path.exists() or digests.stamp(path) != stamp:
+                raise ModelError(f"{path} changed while it was being converted. Run again.")
+
+
+def take(job: Job, list_weights: Callable[[Path], list[str]]) -> Fingerprint:
+    """Fetch what the job needs, and hash it. `list_weights` is asked only about a model not seen before."""
+    stamps: dict[Path, str] = {}
+
+    def hashed(path: Path) -> str:
+        stamps[path] = digests.stamp(path)
+        return digests.of_file(path)
+
+    source = job.recipe.source
+    model = sources.fetch(source.uri, job.folder, source.sha256)
+    origin = Origin(uri=sources.public(source.uri), sha256=hashed(model))
+    topic = f"weight files of {origin.sha256}"
+    if (locations := digests.recall(topic)) is None:
+        locations = json.dumps(list_weights(model))
+        if digests.stamp(model) == stamps[model]:
+            digests.remember(topic, locations)
+    for location in filter(stays_inside, json.loads(locations)):
+        locked = job.locked_weights.get(location)
+        # One that is missing is reported when the model is read.
+        if (path := sources.fetch_weights(source.uri, model, location, locked)).is_file():
+            origin.weights[location] = hashed(path)
+            if locked not in (None, origin.weights[location]):
+                raise ModelError(
+                    f"{path} is not the file in convert.lock. If that is meant, run `convert lock`."
+                )
+
+    samples = paths.find(job.recipe.samples, job.folder) if job.recipe.samples else []
+    files = option_files(job)
+    recipe = job.recipe.model_dump(mode="json", exclude={"name", "source", "samples", "targets"})
+    # These change whether and where a result is made, not what it is.
+    incidental = {"name", "toolchain", "image", "options", "verify", "timeout_s", "memory_mib", "budget"}
+    settings = [
+        job.target.model_dump(mode="json", exclude=incidental),
+        job.options.model_dump(mode="json"),
+        {name: hashed(path) for name, path in files.items()},
+        [job.toolchain.name, job.toolchain.env, asdict(job.toolchain.limits), this_platform()],
+        _program(),
+    ]
+    calibrates = job.target.precision == "int8"
+    baseline = [origin.sha256, origin.weights, recipe, [hashed(path) for path in samples], calibrates]
+    return Fingerprint(
+        model, origin, samples, files, digests.of_data(baseline), digests.of_data(settings), stamps
+    )
+
+
+def option_files(job: Job) -> dict[str, Path]:
+    names = backends.get(job.toolchain.backend).files(job.options)
+    files = {name: sources.local_path(name, job.folder) for name in names}
+    for path in files.values():
+        if not path.is_file():
+            raise UsageError(f"{path} does not exist. A path in `options` is relative to its recipe.")
+    return files
+
+
+@cache
+def _program() -> str:
+    """Its code rather than its version number, which installs from git share between commits."""
+    code = sorted(Path(orchestrator.__file__).parent.rglob("*.py"))
+    return digests.of_data([path.read_text(encoding="utf-8") for path in code])

@@ -1,0 +1,130 @@
+"""A job's way from its recipe to the output folder: by the cache if possible, else by a worker."""
+
+import threading
+import time
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orchestrator import __version__, executors, sources
+from orchestrator.errors import Unavailable, explain
+from orchestrator.executors import Environment
+from orchestrator.job import fingerprint
+from orchestrator.job.order import Order
+from orchestrator.job.worker import Stopped, Worker
+from orchestrator.manifest import Manifest, Origin, Pin, Result
+from orchestrator.plan import Job
+from orchestrator.progress import Progress
+from orchestrator.store import output
+from orchestrator.store.cache import Cache
+
+
+@dataclass
+class Runner:
+    """What the jobs of a run share. Several threads call `run`, each with a worker of its own."""
+
+    out: Path
+    cache: Cache
+    executor: executors.Choice = "auto"
+    force: bool = False
+    progress: Progress = field(default_factory=Progress)
+    _prepared: dict[str, Environment | Unavailable] = field(default_factory=dict)
+    _preparing: dict[str, threading.Lock] = field(default_factory=lambda: defaultdict(threading.Lock))
+
+    def run(self, job: Job, worker: Worker, shared: Path) -> Result:
+        """Whatever goes wrong becomes the job's result."""
+        started = time.monotonic()
+        blank = _blank_manifest(job)
+        try:
+            manifest, cached = self._produce(job, blank, worker, shared)
+        except Stopped:
+            raise
+        except Exception as error:
+            blank.status = "unavailable" if isinstance(error, Unavailable) else "failed"
+            blank.reason = explain(error)
+            manifest, cached = blank, False
+            output.withdraw(self.out / job.label)
+            with suppress(Exception):  # the report tells all the same
+                output.deliver(manifest, None, self.out / job.label)
+        return Result.of(manifest, cached=cached, seconds=time.monotonic() - started)
+
+    def _produce(self, job: Job, blank: Manifest, worker: Worker, shared: Path) -> tuple[Manifest, bool]:
+        found = fingerprint.take(job, lambda model: worker.call("list_weights", model))
+        blank.source = found.origin
+        tried = []
+        for executor in executors.candidates(job.toolchain, self.executor):
+            if pin := executors.known_pin(job.toolchain, executor):
+                tried.append(found.key(executor, pin))
+                if manifest := self._reuse(job, tried[-1], blank):
+                    return manifest, True
+
+        self.progress.step(job.label, f"preparing {job.toolchain.name}")
+        environment = self._environment(job)
+        blank.key = key = found.key(environment.executor, environment.pin, environment.gpu)
+        blank.toolchain = Pin(
+            name=job.toolchain.name,
+            version=job.toolchain.version,
+            executor=environment.executor,
+            pin=environment.pin,
+            image=environment.location if environment.executor == "container" else None,
+            gpu=environment.gpu,
+        )
+        if key not in tried and (manifest := self._reuse(job, key, blank)):
+            return manifest, True
+
+        order = Order(job, found, environment, blank, worker.folder, shared)
+        made: Manifest = worker.call(
+            "convert",
+            order,
+            tell=lambda step: self.progress.step(job.label, step, worker.folder / "bench/attempt.log"),
+            patience=job.target.timeout_s + 120,
+        )
+        found.require_unchanged()
+        output.deliver(made, order.result, self.out / job.label)
+        try:
+            if made.files:
+                self.cache.put(key, made, order.result)
+        except OSError as error:
+            self.progress.say(f"{job.label}: not cached. {explain(error)}")
+        return made, False
+
+    def _reuse(self, job: Job, key: str, blank: Manifest) -> Manifest | None:
+        if self.force or (entry := self.cache.get(key)) is None:
+            return None
+        manifest, folder = entry
+        # Another recipe may have asked for the same thing.
+        own = {name: getattr(blank, name) for name in ("recipe", "target", "verify", "source")}
+        manifest = manifest.model_copy(update=own)
+        try:
+            output.deliver(manifest, folder, self.out / job.label)
+        except output.EntryChanged:
+            return None
+        return manifest
+
+    def _environment(self, job: Job) -> Environment:
+        """Each toolchain is prepared once a run, and one that cannot be is not asked again."""
+        which = repr(job.toolchain)
+        with self._preparing[which]:
+            if which not in self._prepared:
+                try:
+                    self._prepared[which] = executors.prepare(job.toolchain, self.executor, self.progress.say)
+                except Unavailable as refusal:
+                    self._prepared[which] = refusal
+        if isinstance(prepared := self._prepared[which], Unavailable):
+            raise Unavailable(str(prepared))
+        return prepared
+
+
+def _blank_manifest(job: Job) -> Manifest:
+    return Manifest(
+        program=__version__,
+        recipe=job.name,
+        target=job.target.label,
+        status="failed",
+        precision=job.target.precision,
+        verify=job.target.verify,
+        source=Origin(uri=sources.public(job.recipe.source.uri)),
+        toolchain=Pin(name=job.toolchain.name, version=job.toolchain.version),
+        options=job.options.model_dump(mode="json"),
+    )

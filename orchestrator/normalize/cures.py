@@ -1,0 +1,66 @@
+"""Which repairs cure which findings. A cure is a tighter set of limits."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from orchestrator import diagnosis
+from orchestrator.diagnosis import Finding
+from orchestrator.limits import Limits
+
+OLDEST_OPSET = 11
+# Operators changed their forms at 13 and 18, so tools tend to stop just short of those.
+_OPSET_STEPS = (17, 13, OLDEST_OPSET)
+
+
+def cures(findings: Sequence[Finding], limits: Limits, *, ir_version: int, opset: int) -> Iterator[Limits]:
+    """What the findings themselves call for, best first. The versions are those of the refused model."""
+    errors = [finding for finding in findings if finding.severity == "error"]
+    cured = limits
+    for finding in errors:
+        cured = _cure(finding, cured, ir_version, opset)
+    if cured != limits:
+        yield cured
+    # An operator that cannot be decomposed may still fold away, or have an older form that the tool knows.
+    if any(finding.code == diagnosis.UNSUPPORTED_OP for finding in errors):
+        yield with_repairs(limits, "fold-constants")
+
+
+def guesses(limits: Limits, *, opset: int) -> Iterator[Limits]:
+    """General remedies, for a failure that nothing explains. Each adds to the one before."""
+    yield (limits := with_repairs(limits, "weights-as-inputs", "stale-shapes", "fold-constants"))
+    yield (limits := replace(limits, static_shapes=True))
+    for older in _OPSET_STEPS:
+        if older < opset:
+            yield replace(limits, max_opset=older)
+    yield with_repairs(limits, "simplify")
+
+
+def with_repairs(limits: Limits, *names: str) -> Limits:
+    return replace(limits, repairs=_joined(limits.repairs, names))
+
+
+def _cure(finding: Finding, limits: Limits, ir_version: int, opset: int) -> Limits:
+    subject = finding.subject or ""
+    match finding.code:
+        case diagnosis.IR_TOO_NEW:
+            return replace(limits, max_ir=int(subject or ir_version - 1))
+        case diagnosis.OPSET_TOO_NEW:
+            older = next((step for step in _OPSET_STEPS if step < opset), OLDEST_OPSET)
+            return replace(limits, max_opset=min(int(subject or older), limits.max_opset or opset))
+        case diagnosis.OPSET_TOO_OLD:
+            return replace(limits, min_opset=int(subject or OLDEST_OPSET))
+        case diagnosis.UNSUPPORTED_OP:
+            # As in "Gelu, com.acme.Frob, Resize-18".
+            operators = [name.strip().rpartition(".")[2].partition("-")[0] for name in subject.split(",")]
+            return replace(limits, lacks_ops=_joined(limits.lacks_ops, operators))
+        case diagnosis.UNSUPPORTED_TYPE:
+            return replace(limits, lacks_types=_joined(limits.lacks_types, [subject]))
+        case diagnosis.DYNAMIC_SHAPE:
+            return replace(limits, static_shapes=True)
+        case diagnosis.NEEDS_REPAIR:
+            return with_repairs(limits, subject)
+    return limits
+
+
+def _joined(known: Sequence[str], more: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*known, *filter(None, more)]))

@@ -1,0 +1,1 @@
+"""What this program keeps on disk: hashes, scratch folders, the cache and the output folder."""

@@ -1,0 +1,70 @@
+"""Finished results by key. An entry is a folder just like a target's output folder."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.manifest import MANIFEST, Manifest
+from orchestrator.store import digests, disk
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str
+    size: int
+    last_used: float
+
+
+class Cache:
+    def __init__(self, location: str | Path | None = None) -> None:
+        self.location = Path(location).absolute() if location else disk.home() / "cache"
+        self._results = self.location / "results"
+
+    def get(self, key: str) -> tuple[Manifest, Path] | None:
+        """An entry whose files are still what its manifest says. A damaged one is dropped."""
+        folder = self._results / key
+        if not folder.is_dir():
+            return None
+        with suppress(OSError, ValueError):
+            manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+            if manifest.key == key and is_whole(manifest, folder):
+                with suppress(OSError):  # a read-only cache still serves
+                    os.utime(folder)
+                return manifest, folder
+        with suppress(OSError):
+            self.remove(key)
+        return None
+
+    def put(self, key: str, manifest: Manifest, folder: Path) -> None:
+        """Move `folder`, which holds the manifest's files, in. It replaces any older entry."""
+        (folder / MANIFEST).write_text(manifest.model_dump_json(), encoding="utf-8")
+        disk.sweep(self._results)
+        with disk.scratch(self._results) as beside:
+            shutil.move(folder, beside / key)
+            with disk.locked(self._results):
+                self.remove(key)
+                (beside / key).rename(self._results / key)
+
+    def remove(self, key: str) -> None:
+        with disk.scratch(self._results) as bin_, suppress(FileNotFoundError):
+            (self._results / key).rename(bin_ / key)
+
+    def entries(self) -> Iterator[Entry]:
+        disk.sweep(self._results)
+        for folder in self._results.glob("[0-9a-f]" * 64):
+            with suppress(FileNotFoundError):
+                size = sum((folder / name).stat().st_size for name in disk.files_in(folder))
+                yield Entry(folder.name, size, folder.stat().st_mtime)
+
+
+def is_whole(manifest: Manifest, folder: Path) -> bool:
+    if not all(stays_inside(name) and (folder / name).is_file() for name in manifest.paths):
+        return False
+    return all(digests.of_file(folder / file.path) == file.sha256 for file in manifest.files)
+
+
+def stays_inside(name: str) -> bool:
+    return not Path(name).is_absolute() and ".." not in Path(name).parts
