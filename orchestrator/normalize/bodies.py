@@ -7,7 +7,16 @@ import onnx_ir as ir
 
 from orchestrator.normalize.builder import Builder, Outputs
 from orchestrator.normalize.evaluate import alone
-from orchestrator.normalize.nodes import Cannot, is_op, operands, schema_of, subgraphs, values, version_of
+from orchestrator.normalize.nodes import (
+    NO_EQUIVALENT,
+    Cannot,
+    is_op,
+    operands,
+    schema_of,
+    subgraphs,
+    values,
+    version_of,
+)
 
 
 def expand(op: Builder, node: ir.Node) -> Outputs:
@@ -17,6 +26,9 @@ def expand(op: Builder, node: ir.Node) -> Outputs:
         defaults = list(proto.attribute_proto)
     else:
         proto, defaults = _standard_body(op, node)
+    defined = {*proto.input, *(name for inner in proto.node for name in inner.output)}
+    wanted = [name if name in defined else "" for name in proto.output]  # optional ones may be left out
+    proto.output[:] = filter(None, wanted)
     function = ir.serde.deserialize_function(proto)  # a copy that is ours to take apart
     attributes = {found.name: ir.serde.deserialize_attribute(found) for found in defaults} | dict(
         node.attributes
@@ -39,7 +51,8 @@ def expand(op: Builder, node: ir.Node) -> Outputs:
             for value in list(values(body)):
                 value.name = value.name and op.editor.fresh(value.name)
     passed = dict(zip(function.inputs, node.inputs, strict=False))
-    return [passed.get(value, value) for value in splice(op, function.graph)]
+    results = iter(passed.get(value, value) for value in splice(op, function.graph))
+    return [next(results) if name else None for name in wanted]
 
 
 def inline_branch(op: Builder, node: ir.Node) -> Outputs | None:
@@ -90,7 +103,7 @@ def _bind(node: ir.Node, attributes: Mapping[str, ir.Attr]) -> None:
 def _standard_body(op: Builder, node: ir.Node) -> tuple[onnx.FunctionProto, list[onnx.AttributeProto]]:
     schema = schema_of(node, op.model)
     if schema is None or not (schema.has_function or schema.has_context_dependent_function):  # type: ignore[attr-defined]
-        raise Cannot("no equivalent in other operators is known")
+        raise Cannot(NO_EQUIVALENT)
     defaults = [found.default_value for found in schema.attributes.values() if found.default_value.type]
     if schema.has_function:  # type: ignore[attr-defined]
         body = schema.get_function_with_opset_version(min(schema.function_opset_versions))  # type: ignore[attr-defined]

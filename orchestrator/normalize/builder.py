@@ -1,5 +1,6 @@
 """What a node rule builds with. docs/repairs.md shows how to write one."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ from onnx.defs import OpSchema
 
 from orchestrator.normalize.evaluate import Array
 from orchestrator.normalize.facts import Shape
-from orchestrator.normalize.nodes import NEWEST_OPSET, Cannot, find_schema, formal, is_op, type_name
+from orchestrator.normalize.nodes import NEWEST_OPSET, Cannot, attributes, find_schema, formal, type_name
 
 if TYPE_CHECKING:
     from orchestrator.normalize.editor import Editor
@@ -22,14 +23,15 @@ Outputs = ir.Value | Sequence[ir.Value | None]
 Rule = Callable[["Builder", ir.Node], Outputs | None]
 
 END = np.iinfo(np.int64).max
-QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
+# Elements. Folding more would swell the file, or hold the weights of a large model in memory.
+LARGEST_FOLDED = 1 << 22
 
 
 class Builder:
     """`op.Add(x, 1)` makes a node at the model's opset and returns its output.
 
     A keyword becomes an attribute or an input, whichever the opset wants: `op.Squeeze(x, axes=[0])`. Plain
-    numbers take the type of the operands beside them. Small constant results are computed on the spot, and
+    numbers take the type of the operands beside them. Constant results are computed on the spot, and
     an operator that the opset or the toolchain lacks is itself rewritten. Nothing enters the graph until
     the rule has returned.
     """
@@ -40,6 +42,7 @@ class Builder:
         self.facts = editor.facts
         self.opset = editor.opset
         self.nodes: list[ir.Node] = []
+        self.decomposing: set[str] = set()
 
     def __getattr__(self, op_type: str) -> Callable[..., ir.Value]:
         if not op_type[0].isupper():
@@ -50,30 +53,35 @@ class Builder:
         """A node with `count` outputs."""
         return self.add(self.make(op_type, count, *inputs, **keywords))
 
+    def like(self, node: ir.Node, /, *inputs: Any, **changes: Any) -> ir.Value:
+        """The node's operator and attributes on other inputs. A change to None drops that attribute."""
+        return self.several(node.op_type, 1, *inputs, **attributes(node) | changes)[0]
+
     def make(self, op_type: str, count: int, /, *inputs: Any, **keywords: Any) -> ir.Node:
         """A node that is not yet added."""
         keywords = {name: given for name, given in keywords.items() if given is not None}
         schema = _first_schema(op_type, self.opset, frozenset(keywords))
         names = [parameter.name for parameter in schema.inputs]
         slots: list[Any] = [*inputs, *[None] * (len(names) - len(inputs))]
-        attributes = []
+        settings = []
         for name, given in keywords.items():
             if name in schema.attributes:
-                attributes.append(self._attribute(schema, name, given))
+                settings.append(self._attribute(schema, name, given))
             else:
                 slots[names.index(name)] = given
         while slots and slots[-1] is None:
             slots.pop()
         operands = [self._operand(schema, slots, index) for index in range(len(slots))]
         version = max(self.opset, schema.since_version)
-        return ir.Node("", op_type, operands, attributes, num_outputs=count, version=version)
+        return ir.Node("", op_type, operands, settings, num_outputs=count, version=version)
 
     def add(self, node: ir.Node) -> Sequence[ir.Value]:
         """Add a node of any opset, which its `version` gives."""
         self.nodes.append(node)
         known = [self.facts[value] for value in node.outputs]
-        if all(fact.constant and fact.data is not None for fact in known) and not is_op(node, *QUANTIZERS):
-            return [self.constant(self.array(value)) for value in node.outputs]
+        if node.name is None and all(fact.constant and (fact.size or 0) <= LARGEST_FOLDED for fact in known):
+            with contextlib.suppress(Cannot):
+                return [self.constant(self.array(value)) for value in node.outputs]
         outputs = self.editor.fit(self, node)
         if outputs is None:
             return node.outputs
@@ -81,8 +89,12 @@ class Builder:
 
     def constant(self, data: ArrayLike, dtype: ir.DataType | None = None) -> ir.Value:
         array = np.asarray(data, None if dtype is None else dtype.numpy())
-        tensor = ir.tensor(np.array(array, order="C"))
-        return ir.Value(const_value=tensor, type=ir.TensorType(tensor.dtype), shape=ir.Shape(array.shape))
+        return self.weight(ir.tensor(np.array(array, order="C")))
+
+    def weight(self, tensor: ir.TensorProtocol) -> ir.Value:
+        return ir.Value(
+            const_value=tensor, type=ir.TensorType(tensor.dtype), shape=ir.Shape(tensor.shape.numpy())
+        )
 
     def cast(self, value: ir.Value, dtype: ir.DataType) -> ir.Value:
         return value if self.facts[value].dtype == dtype else self.Cast(value, to=dtype)
@@ -117,6 +129,14 @@ class Builder:
     def sizes(self, value: ir.Value) -> list[int]:
         return [self.size(value, axis) for axis in range(self.rank(value))]
 
+    def positive(self, value: ir.Value, axis: int) -> int:
+        """Opsets before 11, and many converters, cannot count axes from the end."""
+        return axis + self.rank(value) if axis < 0 and self.facts[value].shape is not None else axis
+
+    def axes_from(self, value: ir.Value, axis: int) -> list[int]:
+        axis = self.positive(value, axis)
+        return list(range(axis, 0 if axis < 0 else self.rank(value)))
+
     # Shapes as tensors: constants where the sizes are known, and computed in the graph where they are open.
 
     def dims(self, value: ir.Value, start: int = 0, end: int = END) -> ir.Value:
@@ -130,13 +150,32 @@ class Builder:
         pieces = [part if isinstance(part, ir.Value) else self.constant([part]) for part in parts]
         pieces = [self.Unsqueeze(part, axes=[0]) if self.facts[part].shape == () else part for part in pieces]
         pieces = [part for part in pieces if self.facts[part].size != 0] or pieces[:1]
+        if not pieces:
+            return self.constant([], ir.DataType.INT64)
         return self.Concat(*pieces, axis=0) if len(pieces) > 1 else pieces[0]
+
+    def reshape_to(self, value: ir.Value, shape: Shape) -> ir.Value:
+        sizes = [size if isinstance(size, int) else -1 for size in shape]
+        if sizes.count(-1) > 1 or 0 in sizes:
+            raise Cannot("more than one dimension of its result is open; pin the input shapes")
+        return self.Reshape(value, sizes)
+
+    def reshape_like(self, value: ir.Value, other: ir.Value) -> ir.Value:
+        with contextlib.suppress(Cannot):
+            return self.reshape_to(value, self.shape(other))
+        return self.Reshape(value, self.Shape(other))
+
+    def along(self, value: ir.Value, axis: int, matrix: Array) -> ir.Value:
+        """Multiply every vector along the axis by the matrix."""
+        order = list(range(self.rank(value)))
+        order[axis], order[-1] = order[-1], order[axis]
+        return self.transpose(self.MatMul(self.transpose(value, order), matrix), order)
 
     def transpose(self, value: ir.Value, order: Sequence[int]) -> ir.Value:
         return value if list(order) == sorted(order) else self.Transpose(value, perm=list(order))
 
     def _attribute(self, schema: OpSchema, name: str, given: Any) -> ir.Attr:
-        kind = ir.AttributeType(schema.attributes[name].type.value)
+        kind = ir.AttributeType(int(schema.attributes[name].type))  # type: ignore[call-overload]
         if isinstance(given, ir.Value):
             given = self.array(given)
         if kind in (ir.AttributeType.INT, ir.AttributeType.FLOAT):

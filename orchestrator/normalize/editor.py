@@ -8,6 +8,7 @@ import onnx_ir as ir
 from orchestrator.errors import RepairRefused
 from orchestrator.normalize.builder import Builder, Outputs, Rule
 from orchestrator.normalize.facts import Facts
+from orchestrator.normalize.fitting import fit
 from orchestrator.normalize.nodes import Cannot, detach, is_used, label, subgraphs, values
 
 
@@ -71,8 +72,8 @@ class Editor:
             )
 
     def fit(self, op: Builder, node: ir.Node) -> Outputs | None:
-        """The rule that leaves only nodes of this opset that the toolchain has."""
-        return None
+        """For the builder, which the rules import and so cannot import them."""
+        return fit(op, node)
 
     def sweep(self, graph: ir.Graph | None = None) -> None:
         """Remove the nodes and weights that no output needs."""

@@ -15,13 +15,14 @@ import onnx
 import onnx_ir as ir
 
 from orchestrator.normalize.evaluate import MOVES, Array, alone, evaluate, session_for
-from orchestrator.normalize.nodes import Cannot, attribute, is_op, schema_of, subgraphs, version_of
+from orchestrator.normalize.nodes import Cannot, attribute, is_op, operands, schema_of, subgraphs, version_of
 
 Shape = tuple[int | str | None, ...]
 
 # Constants of up to this many elements are computed at once, because shapes may depend on them.
 SMALL = 256
-RANDOM = {"Bernoulli", "Dropout", "Multinomial"} | {
+# Never constant: random numbers, and quantized weights, which must stay quantized.
+_LIVE = {"Bernoulli", "Dropout", "Multinomial", "QuantizeLinear", "DequantizeLinear"} | {
     f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")
 }
 
@@ -64,7 +65,7 @@ class Facts:
 
     def __getitem__(self, value: ir.Value) -> Fact:
         if value not in self._known:
-            _in_order(value, self._known, _needs, self._learn)
+            _in_order(value, self._known, self._sources, self._learn)
         return self._known[value]
 
     def array(self, value: ir.Value) -> Array:
@@ -103,6 +104,11 @@ class Facts:
             "then_branch" if self.array(node.inputs[0]).all() else "else_branch"
         ].as_graph()
 
+    def _sources(self, value: ir.Value) -> list[ir.Value]:
+        if node := value.producer():  # which may not be in the model yet
+            self._owners.update(dict.fromkeys(subgraphs(node), node))
+        return _needs(value)
+
     def _learn(self, value: ir.Value) -> None:
         if (tensor := stored(value)) is not None:
             data = tensor.numpy().copy() if tensor.size <= SMALL else None
@@ -133,7 +139,7 @@ class Facts:
         if at_hand and is_op(node, "Cast") and {present[0].dtype, found[0].dtype} <= _INDEX_TYPES:
             with contextlib.suppress(OverflowError):
                 return [_holding(np.asarray(arrays[0], object), ir.DataType(attribute(node, "to")))]
-        repeatable = schema_of(node, self._model) and node.op_type not in RANDOM and not any(subgraphs(node))
+        repeatable = schema_of(node, self._model) and node.op_type not in _LIVE and not any(subgraphs(node))
         if not (repeatable and all(fact.constant for fact in present) and all(fact.dtype for fact in found)):
             return found
         if at_hand and all((fact.size or 0) <= SMALL for fact in found):
@@ -212,8 +218,14 @@ class Facts:
         index = value.graph.inputs.index(value)
         if owner.op_type == "Loop" and index < 2:
             return Fact(ir.TensorType((ir.DataType.INT64, ir.DataType.BOOL)[index]), said.shape)
-        first = owner.inputs[index]
-        return Fact(said.type or (self[first].type if first else None), said.shape).rank_only()
+        first = self[operands(owner)[index]]
+        scanned = index - len(owner.inputs) + attribute(owner, "num_scan_inputs", 0)
+        if owner.op_type == "Loop" or first.shape is None:
+            return Fact(first.type or said.type, said.shape).rank_only()
+        sizes = list(first.shape)
+        if scanned >= 0:
+            del sizes[attribute(owner, "scan_input_axes", [0] * (scanned + 1))[scanned]]
+        return Fact(first.type, tuple(sizes))
 
 
 _INDEX_TYPES = {ir.DataType.INT32, ir.DataType.INT64}

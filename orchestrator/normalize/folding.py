@@ -3,28 +3,13 @@
 import onnx_ir as ir
 
 from orchestrator.normalize.bodies import inline_branch
-from orchestrator.normalize.builder import QUANTIZERS, Builder, Outputs
+from orchestrator.normalize.builder import LARGEST_FOLDED, Builder, Outputs
 from orchestrator.normalize.editor import Editor
-from orchestrator.normalize.facts import stored
+from orchestrator.normalize.fitting import fold
 from orchestrator.normalize.nodes import Cannot, counted, is_op
 
-# Elements. Folding more would swell the file, or hold the weights of a large model in memory.
-LARGEST_FOLDED = 1 << 22
 # Floats that decide an output's shape, or that converters read as settings.
 _SETTINGS = ("Resize", "Upsample", "Pad", "Clip", "Range", "OneHot", "NonMaxSuppression")
-
-
-def fold(op: Builder, node: ir.Node) -> Outputs | None:
-    """The rule that replaces a constant node with its results."""
-    if not all(op.facts[value].constant for value in node.outputs if value.name != ""):
-        return None
-    if is_op(node, "Identity"):
-        return node.inputs
-    if (tensor := stored(node.outputs[0])) is not None:
-        return ir.Value(
-            const_value=tensor, type=ir.TensorType(tensor.dtype), shape=ir.Shape(tensor.shape.numpy())
-        )
-    return [None if value.name == "" else op.constant(op.array(value)) for value in node.outputs]
 
 
 def inline_known_branches(editor: Editor) -> str | None:
@@ -56,13 +41,8 @@ def _is_setting(editor: Editor, value: ir.Value) -> bool:
 
 def _fold(editor: Editor, chosen: set[ir.Node]) -> str | None:
     def fold_chosen(op: Builder, node: ir.Node) -> Outputs | None:
-        # Quantized weights stay quantized, and an output needs a node to come from.
-        if node not in chosen or is_op(node, *QUANTIZERS) or _is_plain_output(node):
-            return None
-        if any(is_op(source, *QUANTIZERS) for source in node.predecessors()) and not is_op(
-            node, "Shape", "Size"
-        ):
-            chosen.difference_update(node.successors())
+        # An output needs a node to come from.
+        if node not in chosen or _is_plain_output(node):
             return None
         if not is_op(node, "Constant", "Identity") and (op.facts[node.outputs[0]].size or 0) > LARGEST_FOLDED:
             return None

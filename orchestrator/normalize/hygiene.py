@@ -2,13 +2,15 @@
 
 import re
 
+import numpy as np
 import onnx_ir as ir
 
 from orchestrator.errors import ModelError, RepairRefused
 from orchestrator.graph import files
 from orchestrator.normalize.bodies import expand
+from orchestrator.normalize.builder import Builder, Outputs
 from orchestrator.normalize.editor import Editor
-from orchestrator.normalize.nodes import counted, is_op, schema_of, subgraphs, values
+from orchestrator.normalize.nodes import attributes, counted, is_op, operands, schema_of, subgraphs, values
 
 _PROTOBUF_LIMIT = (1 << 31) - (1 << 24)  # leaves room for the graph
 _WINDOWED = ("Conv", "ConvTranspose", "ConvInteger", "MaxPool", "AveragePool", "LpPool")
@@ -127,6 +129,36 @@ def _implied(editor: Editor, node: ir.Node) -> dict[str, list[int]]:
     if node.attributes.get_string("auto_pad", "NOTSET") == "NOTSET" and "output_shape" not in node.attributes:
         implied["pads"] = [0, 0] * len(sizes)
     return implied
+
+
+def fill_empty_inputs(op: Builder, node: ir.Node) -> Outputs | None:
+    """An input left out is written as an empty name, which some converters look up like any other."""
+    inputs = operands(node)
+    if None not in inputs or any(subgraphs(node)) or node.domain != "":
+        return None
+    while inputs[-1] is None:
+        inputs.pop()
+    filled = [_stand_in(op, node, index) if value is None else value for index, value in enumerate(inputs)]
+    if tuple(filled) == node.inputs:
+        return None
+    return op.several(node.op_type, len(node.outputs), *filled, **attributes(node))
+
+
+def _stand_in(op: Builder, node: ir.Node, index: int) -> object:
+    """What means the same as leaving the input out, or None if nothing does."""
+    x, second, third = operands(node, 3)
+    match node.op_type, index:
+        case "Resize", _:
+            return np.zeros(0, np.float32)
+        case "Clip", 1:
+            return op.dtype(x).min
+        case "Pad", 2:
+            return 0
+        case "Slice", 3:
+            return list(range(op.size(second, 0)))
+        case "RNN" | "GRU" | "LSTM", 3:
+            return np.zeros((op.size(third, 0), 2 * op.size(third, 1)))
+    return None
 
 
 def embed_weights(editor: Editor) -> str | None:

@@ -9,6 +9,7 @@ import onnx_ir as ir
 from onnx.defs import OpSchema
 
 NEWEST_OPSET = onnx.defs.onnx_opset_version()
+NO_EQUIVALENT = "no equivalent in other operators is known"
 
 
 class Cannot(Exception):
@@ -45,14 +46,18 @@ def is_op(node: ir.Node, *op_types: str) -> bool:
     return node.domain == "" and node.op_type in op_types
 
 
-def operands(node: ir.Node, count: int) -> list[Any]:
-    """The first `count` inputs, with None for those left out."""
-    return [*node.inputs, *[None] * count][:count]
+def operands(node: ir.Node, count: int | None = None) -> list[Any]:
+    """The inputs, or the first `count` of them with None for those left out."""
+    return [*node.inputs, *[None] * (count or 0)][:count]
 
 
 def attribute(node: ir.Node, name: str, default: Any = None) -> Any:
     found = node.attributes.get(name)
     return default if found is None else found.value
+
+
+def attributes(node: ir.Node) -> dict[str, Any]:
+    return {name: found.value for name, found in node.attributes.items()}
 
 
 def default_of(schema: OpSchema, name: str) -> Any:
@@ -93,7 +98,9 @@ def detach(node: ir.Node) -> None:
 def label(node: ir.Node) -> str:
     if node.name and not node.name.startswith(f"node_{node.op_type}_"):
         return f"{node.op_type} '{node.name}'"
-    # onnx-ir makes up such names for nodes that have none, so the file may not hold it.
+    if not node.name:
+        return f"{node.op_type} (output '{node.outputs[0].name}')"
+    # PyTorch writes such names, but onnx-ir also makes them up for nodes that have none.
     return f"{node.op_type} '{node.name}' (output '{node.outputs[0].name}')"
 
 

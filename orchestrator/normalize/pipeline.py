@@ -7,14 +7,29 @@ import onnx_ir as ir
 
 from orchestrator.errors import UsageError, suggest
 from orchestrator.limits import Limits
-from orchestrator.normalize import folding, hygiene, ir_version
+from orchestrator.normalize import folding, hygiene, ir_version, lowering
+from orchestrator.normalize.builder import Rule
 from orchestrator.normalize.editor import Editor
 from orchestrator.normalize.evaluate import Array
+from orchestrator.normalize.nodes import tally
+from orchestrator.normalize.retyping import retype
+from orchestrator.normalize.rules import softmax
 from orchestrator.normalize.shapes import freeze, pin, write_shapes
 from orchestrator.normalize.simplify import simplify
 
 # Returns what it did, in words for users, or None if there was nothing to do.
 Repair = Callable[[Editor], str | None]
+
+
+def each(rule: Rule, goal: str) -> Repair:
+    """The repair that offers every node to a rule. `goal` completes "Cannot ..." when the rule refuses."""
+
+    def step(editor: Editor) -> str | None:
+        done = editor.apply(rule, goal)
+        return f"rewrote {tally(done)}" if done else None
+
+    return step
+
 
 _BEFORE_LOWERING: dict[str, Repair] = {
     "node-order": hygiene.sort_nodes,
@@ -25,7 +40,10 @@ _BEFORE_LOWERING: dict[str, Repair] = {
     "fold-constants": folding.fold_constants,
     "simplify": simplify,
 }
-_AFTER_LOWERING: dict[str, Repair] = {}
+_AFTER_LOWERING: dict[str, Repair] = {
+    "softmax-last-axis": each(softmax.last_axis_only, "put every Softmax on the last axis"),
+    "empty-inputs": each(hygiene.fill_empty_inputs, "fill the inputs that are left out"),
+}
 _LAST: dict[str, Repair] = {
     "explicit-defaults": hygiene.explicit_defaults,
     "stale-shapes": write_shapes,
@@ -56,6 +74,7 @@ def repair(
         if name not in REPAIRS:
             raise UsageError(f"There is no repair '{name}'. {suggest(name, REPAIRS)}")
     editor = Editor(model)
+    opset = lowering.target_opset(model, limits)
     wanted = {"node-order", *limits.repairs}
     lines: list[str] = []
 
@@ -75,10 +94,17 @@ def repair(
         wanted.add("known-branches")
     if limits.static_shapes:
         wanted |= {"inline-functions", "known-branches", "fold-shapes"}
-    if (limits.max_ir or model.ir_version) < min(model.ir_version, 10):
+    if (limits.max_ir or model.ir_version) < min(model.ir_version, 10) or opset != editor.opset:
+        wanted.add("inline-functions")
+    bodies = (node for function in model.functions.values() for node in function.all_nodes())
+    if any(node.op_type in limits.lacks_ops for node in bodies) or limits.lacks_types:
         wanted.add("inline-functions")
     run(_BEFORE_LOWERING)
+    for name, done in lowering.convert(editor, opset, limits.lacks_ops).items():
+        note(name, done)
     run(_AFTER_LOWERING)
+    for name in sorted(set(limits.lacks_types)):
+        note("types", retype(editor, name))
     run(_LAST)
     if lines:
         note("ir-version", ir_version.admit_new_weights(editor))

@@ -1,0 +1,139 @@
+"""Repairing and checking in one call."""
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+from numpy.typing import ArrayLike
+
+from orchestrator.errors import RepairRefused, UsageError
+from orchestrator.graph import files
+from orchestrator.limits import Limits
+from orchestrator.normalize.checking import check
+from orchestrator.normalize.pipeline import repair
+from orchestrator.recipe import Input
+from orchestrator.samples.specs import resolve
+from orchestrator.verify.compare import Comparison
+
+
+@dataclass
+class Outcome:
+    repairs: list[str]
+    names: dict[str, str]  # the inputs and outputs that were renamed: old name to new
+    # "match", or "unsettled" with the reason if the original cannot be run or its answers prove nothing.
+    check: Comparison
+
+
+@dataclass
+class Normalized(Outcome):
+    model: onnx.ModelProto
+
+
+def normalize(
+    model: onnx.ModelProto,
+    *,
+    opset: int | None = None,
+    ir_version: int | None = None,
+    int32: bool = False,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    simplify: bool = False,
+    frozen: Mapping[str, ArrayLike] | None = None,
+    limits: Limits | None = None,
+) -> Normalized:
+    """A repaired copy of the model that gives its answers. Raises a `ConvertError` if there is none."""
+    limits = tightened(
+        limits or Limits(),
+        opset=opset,
+        ir_version=ir_version,
+        int32=int32,
+        simplify=simplify,
+        pinned=bool(shapes),
+    )
+    with tempfile.TemporaryDirectory(prefix="convert-") as folder:
+        source, target = Path(folder, "model.onnx"), Path(folder, "normalized.onnx")
+        source.write_bytes(model.SerializeToString())
+        outcome = normalize_file(source, target, limits, shapes=shapes or {}, frozen=frozen or {})
+        return Normalized(outcome.repairs, outcome.names, outcome.check, onnx.load(target))
+
+
+def tightened(
+    limits: Limits, *, opset: int | None, ir_version: int | None, int32: bool, simplify: bool, pinned: bool
+) -> Limits:
+    """The limits with a user's own choices on top."""
+    if opset is not None:
+        limits = replace(limits, min_opset=opset, max_opset=opset)
+    return replace(
+        limits,
+        max_ir=limits.max_ir if ir_version is None else ir_version,
+        lacks_types=(*limits.lacks_types, *["int64"] * int32),
+        repairs=(*limits.repairs, *["simplify"] * simplify, *["known-branches", "fold-shapes"] * pinned),
+    )
+
+
+def normalize_file(
+    source: Path,
+    target: Path,
+    limits: Limits,
+    *,
+    shapes: Mapping[str, Sequence[int]] = {},
+    frozen: Mapping[str, ArrayLike] = {},
+    external: bool | None = None,
+) -> Outcome:
+    """As `normalize`, for models of any size. `target` is written only once the check has passed."""
+    model = files.load(source)
+    _guard_source(model, source, target)
+    arrays = {name: np.asarray(value) for name, value in frozen.items()}
+    pinned = shapes_to_pin(model, limits, shapes, arrays)
+    repaired = repair(model, limits, shapes=pinned, frozen=arrays)
+    repairs, names = repaired.repairs, repaired.names
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".convert-", dir=target.parent) as folder:
+            draft = Path(folder, target.name)
+            files.save(model, draft, external=external)
+            del model, repaired  # and with them the weights, before the check loads them again
+            verdict = Comparison("match")
+            if repairs:
+                verdict = check(source, draft, names=names, shapes=pinned, frozen=arrays)
+            if verdict.verdict == "mismatch":
+                raise RepairRefused(
+                    f"The repairs would change the model's answers, so nothing was written: {verdict.reason}."
+                    + "".join(f"\n  {line}" for line in repairs)
+                    + "\nAsk for fewer of them to find the one at fault."
+                )
+            for file in sorted(Path(folder).iterdir(), reverse=True):  # the weights first
+                os.replace(file, target.with_name(file.name))
+    except OSError as error:
+        raise UsageError(f"Cannot write {target}: {error.strerror}. Choose another path.") from None
+    return Outcome(repairs, names, verdict)
+
+
+def shapes_to_pin(
+    model: ir.Model, limits: Limits, shapes: Mapping[str, Sequence[int]], frozen: Mapping[str, np.ndarray]
+) -> dict[str, tuple[int, ...]]:
+    """The given shapes, checked. For a toolchain that needs static shapes, an open batch also becomes 1."""
+    pinned = {name: array.shape for name, array in frozen.items()}
+    for name, shape in shapes.items():
+        if not all(isinstance(size, int | np.integer) and size > 0 for size in shape):
+            raise UsageError(f"The shape of input '{name}' must be whole numbers above 0, not {list(shape)}.")
+        pinned[name] = tuple(map(int, shape))
+    if not limits.static_shapes:
+        return pinned
+    given = {name: Input.model_construct(shape=shape) for name, shape in pinned.items()}
+    return {spec.name: spec.shape for spec in resolve(model, given)}
+
+
+def _guard_source(model: ir.Model, source: Path, target: Path) -> None:
+    read = {
+        path.resolve() for path in (source, *(source.parent / name for name in files.weight_files(model)))
+    }
+    for path in (target, Path(f"{target}.data")):
+        if path.resolve() in read:
+            raise UsageError(
+                f"Writing {path} would replace the model that is being read. Choose another name."
+            )
