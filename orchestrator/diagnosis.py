@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 Severity = Literal["error", "warning", "info"]
+Role = Literal["cause", "symptom", "success", "failure", "banner"]
 
 # The codes that some repair cures, with what their `subject` holds. A backend may add codes of its own.
 IR_TOO_NEW = "ir-too-new"  # the newest IR version that the tool reads, if it says
@@ -25,6 +26,8 @@ BROKEN_TOOLCHAIN = "broken-toolchain"
 BAD_SETTING = "bad-setting"
 FINAL = frozenset({TIMEOUT, OUT_OF_MEMORY, BROKEN_TOOLCHAIN, BAD_SETTING})
 
+LONGEST_MATCH = 2000
+
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _PASSWORD = re.compile(r"(?<=://)[^\s/]+@")
 
@@ -40,13 +43,49 @@ class Finding:
 
 @dataclass(frozen=True)
 class Signature:
-    """A known line of a vendor's log. `message` may use the pattern's named groups, as {subject}."""
+    """A known line of a vendor's log. `message` and `advice` may use the pattern's named groups, as {subject}.
+
+    The job loop and `convert explain` read the same signatures:
+
+        Signature(UNSUPPORTED_OP, r"no importer for (?P<subject>\\w+)", "X lacks {subject}", advice="Replace it.")
+        Signature("int64-cast", r"casting down", "INT64 is cast down, which is harmless", "info")  # noise
+        symptom(r"Failed to parse the model", "the model was not parsed")
+        success(r"All (?P<nodes>\\d+) nodes converted", "X converted {nodes} nodes")
+        failure(r"Conversion FAILED", "X failed")
+        banner(r"X converter v\\d|\\[XLOG\\]")
+
+    List a cause before what follows from it. Matches with one code and subject become one finding with a count,
+    so a line that comes once per layer has no `subject` group. Logs lose their line breaks: do not lean on ^, $
+    or `.*`, and bound each gap, as in `.{0,200}?`. A match is at most `LONGEST_MATCH` characters long.
+    """
 
     code: str
     pattern: str
     message: str
     severity: Severity = "error"
     subject: str | None = None  # for patterns with no group of that name
+    advice: str = ""  # whole sentences for one who runs the tool by hand; only `convert explain` prints them
+    role: Role = "cause"  # the job loop reads causes alone; the functions below make the others
+
+
+def symptom(pattern: str, message: str, advice: str = "") -> Signature:
+    """A line that follows from many causes and names none. It is explained after them."""
+    return Signature("symptom", pattern, message, advice=advice, role="symptom")
+
+
+def success(pattern: str, message: str, advice: str = "") -> Signature:
+    """The tool's own verdict that it finished. A log with neither verdict is said to have none."""
+    return Signature("succeeded", pattern, message, "info", advice=advice, role="success")
+
+
+def failure(pattern: str, message: str, advice: str = "") -> Signature:
+    """The tool's own verdict that it gave up."""
+    return Signature("failed", pattern, message, advice=advice, role="failure")
+
+
+def banner(pattern: str) -> Signature:
+    """Text that only this vendor prints, best on many lines, since logs are cut. It tells whose a log is."""
+    return Signature("banner", pattern, "", "info", role="banner")
 
 
 class StepFailed(Exception):
@@ -69,7 +108,7 @@ def read_log(log: str, signatures: Iterable[Signature]) -> list[Finding]:
     """What the signatures find, errors first. Their order puts a cause before its symptoms."""
     log = clean(log)
     found: dict[tuple[str, str | None], Finding] = {}
-    for signature in signatures:
+    for signature in (signature for signature in signatures if signature.role == "cause"):
         for match in re.finditer(signature.pattern, log):
             groups = {name: (text or "").strip() for name, text in match.groupdict().items()}
             key = (signature.code, groups.get("subject", signature.subject))
