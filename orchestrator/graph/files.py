@@ -51,13 +51,18 @@ def weight_files(model: ir.Model) -> list[str]:
     return sorted({str(tensor.location) for tensor in _external_tensors(model)})
 
 
+def bodies(model: ir.Model) -> list[ir.Graph]:
+    """The main graph, and the body of each local function."""
+    return [model.graph, *(function.graph for function in model.functions.values())]
+
+
 def tensors(model: ir.Model) -> Iterator[ir.TensorProtocol]:
     """Every initializer and tensor attribute, those of subgraphs and functions included."""
     for graph in model.graphs():
         yield from (
             value.const_value for value in graph.initializers.values() if value.const_value is not None
         )
-    for body in (model.graph, *(function.graph for function in model.functions.values())):
+    for body in bodies(model):
         for node in body.all_nodes():
             for attribute in node.attributes.values():
                 if attribute.type == ir.AttributeType.TENSOR and not attribute.is_ref():

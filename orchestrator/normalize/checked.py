@@ -11,11 +11,15 @@ import onnx
 import onnx_ir as ir
 from numpy.typing import ArrayLike
 
-from orchestrator.errors import RepairRefused, UsageError
+from orchestrator.errors import RepairRefused, UsageError, suggest
 from orchestrator.graph import files
 from orchestrator.limits import Limits
 from orchestrator.normalize.checking import check
+from orchestrator.normalize.lowering import OLDEST_TARGET
+from orchestrator.normalize.nodes import NEWEST_OPSET
 from orchestrator.normalize.pipeline import repair
+from orchestrator.normalize.retyping import SUBSTITUTES
+from orchestrator.normalize.rules import DECOMPOSITIONS
 from orchestrator.recipe import Input
 from orchestrator.samples.specs import resolve
 from orchestrator.verify.compare import Comparison
@@ -50,8 +54,8 @@ def normalize(
         limits or Limits(),
         opset=opset,
         ir_version=ir_version,
-        int32=int32,
-        simplify=simplify,
+        without=["int64"] * int32,
+        repairs=["simplify"] * simplify,
         pinned=bool(shapes),
     )
     with tempfile.TemporaryDirectory(prefix="convert-") as folder:
@@ -62,16 +66,34 @@ def normalize(
 
 
 def tightened(
-    limits: Limits, *, opset: int | None, ir_version: int | None, int32: bool, simplify: bool, pinned: bool
+    limits: Limits,
+    *,
+    opset: int | None,
+    ir_version: int | None,
+    without: Sequence[str],
+    repairs: Sequence[str],
+    pinned: bool,
 ) -> Limits:
-    """The limits with a user's own choices on top."""
+    """The limits with a user's own choices on top. `without` holds operators and element types."""
+    known = (
+        [*SUBSTITUTES, *DECOMPOSITIONS, *(schema.name for schema in onnx.defs.get_all_schemas())]
+        if without
+        else []
+    )
+    if unknown := [name for name in without if name not in known]:
+        raise UsageError(f"'{unknown[0]}' is no operator or type to do without. {suggest(unknown[0], known)}")
+    if ir_version is not None and ir_version < 3:
+        raise UsageError(f"There is no IR {ir_version} to lower to. Choose 3 to {onnx.IR_VERSION}.")
     if opset is not None:
+        if opset < 1:
+            raise UsageError(f"There is no opset {opset}. Choose {OLDEST_TARGET} to {NEWEST_OPSET}.")
         limits = replace(limits, min_opset=opset, max_opset=opset)
     return replace(
         limits,
-        max_ir=limits.max_ir if ir_version is None else ir_version,
-        lacks_types=(*limits.lacks_types, *["int64"] * int32),
-        repairs=(*limits.repairs, *["simplify"] * simplify, *["known-branches", "fold-shapes"] * pinned),
+        max_ir=ir_version or limits.max_ir,
+        lacks_types=(*limits.lacks_types, *(name for name in without if name in SUBSTITUTES)),
+        lacks_ops=(*limits.lacks_ops, *(name for name in without if name not in SUBSTITUTES)),
+        repairs=(*limits.repairs, *repairs, *["known-branches", "fold-shapes"] * pinned),
     )
 
 
@@ -88,7 +110,7 @@ def normalize_file(
     model = files.load(source)
     _guard_source(model, source, target)
     arrays = {name: np.asarray(value) for name, value in frozen.items()}
-    pinned = shapes_to_pin(model, limits, shapes, arrays)
+    pinned = shapes_to_pin(model, shapes, arrays, static=limits.static_shapes)
     repaired = repair(model, limits, shapes=pinned, frozen=arrays)
     repairs, names = repaired.repairs, repaired.names
     try:
@@ -114,7 +136,7 @@ def normalize_file(
 
 
 def shapes_to_pin(
-    model: ir.Model, limits: Limits, shapes: Mapping[str, Sequence[int]], frozen: Mapping[str, np.ndarray]
+    model: ir.Model, shapes: Mapping[str, Sequence[int]], frozen: Mapping[str, np.ndarray], *, static: bool
 ) -> dict[str, tuple[int, ...]]:
     """The given shapes, checked. For a toolchain that needs static shapes, an open batch also becomes 1."""
     pinned = {name: array.shape for name, array in frozen.items()}
@@ -122,10 +144,11 @@ def shapes_to_pin(
         if not all(isinstance(size, int | np.integer) and size > 0 for size in shape):
             raise UsageError(f"The shape of input '{name}' must be whole numbers above 0, not {list(shape)}.")
         pinned[name] = tuple(map(int, shape))
-    if not limits.static_shapes:
-        return pinned
+    if not (static or pinned):
+        return {}
     given = {name: Input.model_construct(shape=shape) for name, shape in pinned.items()}
-    return {spec.name: spec.shape for spec in resolve(model, given)}
+    specs = resolve(model, given, open_size=None if static else 1)
+    return {spec.name: spec.shape for spec in specs if static or spec.name in pinned}
 
 
 def _guard_source(model: ir.Model, source: Path, target: Path) -> None:

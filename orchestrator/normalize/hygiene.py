@@ -70,8 +70,7 @@ def inline_functions(editor: Editor) -> str | None:
 
 def drop_unused_opsets(editor: Editor) -> str | None:
     model = editor.model
-    bodies = (model.graph, *(function.graph for function in model.functions.values()))
-    used = {node.domain for body in bodies for node in body.all_nodes()}
+    used = {node.domain for body in files.bodies(model) for node in body.all_nodes()}
     unused = sorted(model.opset_imports.keys() - used - {""})
     for domain in unused:
         del model.opset_imports[domain]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import onnx_ir as ir
 
-from orchestrator.errors import RepairRefused, UsageError, suggest
+from orchestrator.errors import UsageError, suggest
 from orchestrator.normalize.editor import Editor
 from orchestrator.normalize.evaluate import Array
 from orchestrator.normalize.facts import Fact, declared
@@ -35,11 +35,10 @@ def freeze(editor: Editor, frozen: Mapping[str, Array]) -> str | None:
     graph = editor.model.graph
     for name, given in frozen.items():
         value = _input(editor.model, name)
-        array = np.asarray(given, None if value.dtype is None else value.dtype.numpy())
-        if array.dtype.kind in "iub" and not np.array_equal(array, given):
-            raise RepairRefused(
-                f"The input '{name}' is {array.dtype}, which cannot hold the value to freeze."
-            )
+        given = np.asarray(given)
+        array = given.astype(value.dtype.numpy()) if value.dtype and given.dtype.kind in "fiub" else given
+        if array.dtype.kind in "OU" or (array.dtype.kind in "iub" and not np.array_equal(array, given)):
+            raise UsageError(f"The input '{name}' is {value.dtype}, so it cannot be {given}.")
         graph.inputs.remove(value)
         value.const_value, value.shape = ir.tensor(array.copy()), ir.Shape(array.shape)
         graph.register_initializer(value)
