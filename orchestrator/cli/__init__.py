@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from orchestrator import __version__
-from orchestrator.cli import cache, recipes, run, toolchains
+from orchestrator.cli import cache, graph, recipes, run, toolchains
 from orchestrator.errors import ConvertError, explain
 
 app = typer.Typer(
@@ -17,7 +17,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run.run, recipes.init, recipes.check, recipes.schema, recipes.lock):
+for command in (
+    run.run,
+    graph.inspect,
+    graph.normalize,
+    recipes.init,
+    recipes.check,
+    recipes.schema,
+    recipes.lock,
+):
     app.command()(command)
 app.add_typer(toolchains.app, name="toolchains")
 app.add_typer(cache.app, name="cache")
