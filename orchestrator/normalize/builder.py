@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from onnx.defs import OpSchema
 
 from orchestrator.normalize.evaluate import Array
-from orchestrator.normalize.facts import Shape
+from orchestrator.normalize.inference import Shape
 from orchestrator.normalize.nodes import NEWEST_OPSET, Cannot, attributes, find_schema, formal, type_name
 
 if TYPE_CHECKING:

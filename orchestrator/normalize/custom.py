@@ -7,9 +7,10 @@ import onnx_ir as ir
 from orchestrator.errors import ModelError
 from orchestrator.normalize.editor import Editor
 from orchestrator.normalize.evaluate import session_for
-from orchestrator.normalize.facts import Fact, stored
+from orchestrator.normalize.facts import stored
 from orchestrator.normalize.folding import inline_known_branches
 from orchestrator.normalize.hygiene import inline_functions, sort_nodes
+from orchestrator.normalize.inference import Fact
 from orchestrator.normalize.nodes import Cannot, detach, is_used, label, schema_of, subgraphs
 
 

@@ -5,9 +5,8 @@ declares, since those are often stale and a rewrite that trusted them would be w
 """
 
 import contextlib
-import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,8 @@ import onnx
 import onnx_ir as ir
 
 from orchestrator.normalize.evaluate import MOVES, Array, alone, evaluate, session_for
-from orchestrator.normalize.nodes import Cannot, attribute, is_op, operands, schema_of, subgraphs, version_of
-
-Shape = tuple[int | str | None, ...]
+from orchestrator.normalize.inference import Fact, declared, infer
+from orchestrator.normalize.nodes import Cannot, attribute, is_op, schema_of, subgraphs, version_of
 
 # Constants of up to this many elements are computed at once, because shapes may depend on them.
 SMALL = 256
@@ -25,33 +23,6 @@ SMALL = 256
 _LIVE = {"Bernoulli", "Dropout", "Multinomial", "QuantizeLinear", "DequantizeLinear"} | {
     f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")
 }
-
-
-@dataclass(frozen=True, eq=False)
-class Fact:
-    type: ir.TypeProtocol | None = None
-    shape: Shape | None = None
-    constant: bool = False
-    # The contents of a small constant, or of a shape: an array of objects if that has open dimensions.
-    data: Array | None = None
-
-    @property
-    def dtype(self) -> ir.DataType | None:
-        return self.type.dtype if isinstance(self.type, ir.TensorType) else None
-
-    @property
-    def size(self) -> int | None:
-        """The number of elements, if every dimension is known."""
-        sizes = [size for size in self.shape or () if isinstance(size, int)]
-        return math.prod(sizes) if self.shape is not None and len(sizes) == len(self.shape) else None
-
-    def type_proto(self) -> onnx.TypeProto:
-        if self.dtype is not None:
-            return onnx.helper.make_tensor_type_proto(self.dtype, self.shape)
-        return onnx.TypeProto() if self.type is None else ir.serde.serialize_type(self.type)
-
-    def rank_only(self) -> "Fact":
-        return Fact(self.type, None if self.shape is None else (None,) * len(self.shape))
 
 
 class Facts:
@@ -162,26 +133,7 @@ class Facts:
         schema = schema_of(node, self._model)
         if schema is None or any(subgraphs(node)):
             return self._foreign(node)
-        facts = {f"in{index}": fact for index, fact in enumerate(given) if fact}
-        data = {
-            name: onnx.numpy_helper.from_array(fact.data)
-            for name, fact in facts.items()
-            if fact.constant and fact.data is not None
-        }
-        try:
-            types = onnx.shape_inference.infer_node_outputs(
-                schema,
-                alone(node),
-                {name: fact.type_proto() for name, fact in facts.items()},
-                data,
-                opset_imports=[onnx.helper.make_opsetid(*pair) for pair in self.opsets(node).items()],
-            )
-        except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
-            return [_same_type(schema, index, given) for index in range(len(node.outputs))]
-        found = [_from_proto(types.get(f"out{index}")) for index in range(len(node.outputs))]
-        if is_op(node, "Reshape", "Expand", "ConstantOfShape") and given[0] and given[-1]:
-            found[0] = _shaped_by(node, found[0], given[0], given[-1])
-        return found
+        return infer(node, schema, given, self.opsets(node))
 
     def _foreign(self, node: ir.Node) -> list[Fact]:
         """onnxruntime knows its own operators and those that ONNX removed. Of others, the file tells."""
@@ -213,12 +165,19 @@ class Facts:
         if value.graph not in self._owners:
             self._owners = {body: node for node in self._model.graph.all_nodes() for body in subgraphs(node)}
         said, owner = declared(value), self._owners.get(value.graph)
-        if owner is None or value.graph is None or not is_op(owner, "Loop", "Scan"):
+        if (
+            owner is None
+            or value.graph is None
+            or not is_op(owner, "Loop", "Scan")
+            or version_of(owner, self._model) == 8
+        ):
             return said.rank_only()
         index = value.graph.inputs.index(value)
         if owner.op_type == "Loop" and index < 2:
             return Fact(ir.TensorType((ir.DataType.INT64, ir.DataType.BOOL)[index]), said.shape)
-        first = self[operands(owner)[index]]
+        if (given := owner.inputs[index]) is None:
+            return said.rank_only()
+        first = self[given]
         scanned = index - len(owner.inputs) + attribute(owner, "num_scan_inputs", 0)
         if owner.op_type == "Loop" or first.shape is None:
             return Fact(first.type or said.type, said.shape).rank_only()
@@ -241,16 +200,6 @@ def stored(value: ir.Value) -> ir.TensorProtocol | None:
     return None
 
 
-def declared(value: ir.Value) -> Fact:
-    """What the file says. Exporters write an open dimension as a name, as nothing, as "?" or as -1."""
-    if value.shape is None:
-        return Fact(value.type)
-    sizes = (size if isinstance(size, int) else size.value for size in value.shape)
-    return Fact(
-        value.type, tuple(None if size == "?" or str(size).startswith("-") else size for size in sizes)
-    )
-
-
 def _holding(data: Array, dtype: ir.DataType | None = None) -> Fact:
     dtype = dtype or ir.DataType.from_numpy(data.dtype)
     if data.dtype == object and dtype != ir.DataType.STRING:
@@ -258,42 +207,6 @@ def _holding(data: Array, dtype: ir.DataType | None = None) -> Fact:
             return Fact(ir.TensorType(dtype), data.shape, False, data)
         data = data.astype(dtype.numpy())
     return Fact(ir.TensorType(dtype), data.shape, True, data)
-
-
-def _from_proto(proto: onnx.TypeProto | None) -> Fact:
-    if proto is None or (proto.HasField("tensor_type") and not proto.tensor_type.elem_type):
-        return Fact()
-    kind = ir.serde.deserialize_type_proto_for_type(proto)
-    shape = ir.serde.deserialize_type_proto_for_shape(proto) if proto.HasField("tensor_type") else None
-    return declared(ir.Value(type=kind, shape=shape))
-
-
-def _same_type(schema: onnx.defs.OpSchema, index: int, given: Sequence[Fact | None]) -> Fact:
-    """Where inference fails, an output still has the type of the input that shares its type variable."""
-    variable = schema.outputs[min(index, len(schema.outputs) - 1)].type_str
-    alike = (fact for formal, fact in zip(schema.inputs, given, strict=False) if formal.type_str == variable)
-    return next((Fact(fact.type) for fact in alike if fact), Fact())
-
-
-def _shaped_by(node: ir.Node, found: Fact, source: Fact, target: Fact) -> Fact:
-    """ONNX makes no use of a target shape that is known only in part."""
-    if target.constant or target.shape is None or target.size is None:
-        return found
-    sizes: list[Any] = [None] * target.size if target.data is None else list(target.data.flat)
-    if node.op_type == "Expand":
-        if source.shape is None:
-            return found
-        rank = max(len(sizes), len(source.shape))
-        pairs = zip(*([1] * (rank - len(each)) + list(each) for each in (source.shape, sizes)), strict=True)
-        return Fact(found.type, tuple(_broadcast(*pair) for pair in pairs))
-    return Fact(found.type, tuple(None if size in (0, -1) else size for size in sizes))
-
-
-def _broadcast(first: int | str | None, second: int | str | None) -> int | str | None:
-    others = {first, second} - {1} or {1}
-    return (
-        others.pop() if len(others) == 1 else next((size for size in others if isinstance(size, int)), None)
-    )
 
 
 def _either(first: Fact, second: Fact) -> Fact:

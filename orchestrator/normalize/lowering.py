@@ -37,6 +37,11 @@ def convert(editor: Editor, opset: int, lacks_ops: Collection[str]) -> dict[str,
     model.opset_imports[""] = opset
     for node in editor.nodes():
         node.version = None
+    for body in model.graph.subgraphs():
+        for value in (*body.inputs, *body.outputs):
+            if value.type is None:  # as in ONNX's function bodies, though a Scan needs them
+                fact = editor.facts[value]
+                value.type, value.shape = fact.type, None if fact.shape is None else ir.Shape(fact.shape)
     done = {}
     if opset != was:
         others = tally(op_type for op_type in rewritten if op_type not in lacks_ops)

@@ -112,9 +112,9 @@ def widen(op: Builder, node: ir.Node, schema: OpSchema, *, doubles: bool) -> Out
             results: list[ir.Value] = []
             for index, value in enumerate(wide.outputs):
                 alike = formal(schema.outputs, index).type_str == variable
-                if alike and dtype.is_floating_point() and narrow.is_integer() and is_op(node, "Div"):
-                    raise Cannot("integer division is not exact in floats")
-                results.append(op.cast(value, narrow) if alike else value)
+                if alike:  # the maximum of no truths is the lowest number, which a Cast would call true
+                    value = op.Greater(value, 0) if narrow == _T.BOOL else op.cast(value, narrow)
+                results.append(value)
             return results
     raise Cannot("no wider type fits")
 

@@ -8,7 +8,7 @@ import onnx_ir as ir
 from orchestrator.errors import UsageError, suggest
 from orchestrator.normalize.editor import Editor
 from orchestrator.normalize.evaluate import Array
-from orchestrator.normalize.facts import Fact, declared
+from orchestrator.normalize.inference import Fact, declared
 from orchestrator.normalize.nodes import counted, schema_of
 
 

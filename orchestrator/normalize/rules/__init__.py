@@ -1,5 +1,6 @@
 """Every rule that knows one operator, by the operator's type."""
 
+from orchestrator.normalize.bodies import expand
 from orchestrator.normalize.builder import Rule
 from orchestrator.normalize.rules import (
     changed,
@@ -27,13 +28,15 @@ LOWERING: Changes = {
     **dict.fromkeys(("GRU", "LSTM", "RNN"), ((14,), recurrent.sequence_first)),
     **dict.fromkeys(softmax.FAMILY, ((13,), softmax.on_last_axis)),
     **dict.fromkeys(changed.REDUCTIONS, ((13, 18), changed.reduce_nothing)),
-    **dict.fromkeys(("ScatterElements", "ScatterND"), ((16, 18), changed.scatter_reduction)),
+    **dict.fromkeys(("ScatterElements", "ScatterND"), ((16, 18, 29), changed.scatter_reduction)),
     "BitShift": ((28,), elementwise.bit_shift),
     "Constant": ((12,), changed.constant),
     "DFT": ((20,), changed.dft_axis),
     "Dropout": ((12,), elementwise.dropout),
+    "Gemm": ((29,), einsum.gemm_of_any_rank),
     "GridSample": ((20,), sampling.rename_mode),
     "GroupNormalization": ((21,), norms.group_norm),
+    "MeanVarianceNormalization": ((29,), expand),
     "Mod": ((28,), elementwise.floored_mod),
     "Pad": ((18, 19), changed.pad),
     "Pow": ((12,), changed.mixed_pow),

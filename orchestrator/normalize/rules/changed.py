@@ -116,12 +116,12 @@ def mixed_pow(op: Builder, node: ir.Node) -> Outputs | None:
 def scatter_reduction(op: Builder, node: ir.Node) -> Outputs | None:
     """Gather, combine, scatter: right only if no place is written twice."""
     reduction = attribute(node, "reduction", "none")
-    if reduction == "none" or (op.opset >= 16 and reduction in ("add", "mul")):
+    if op.opset >= {"none": 11, "add": 16, "mul": 16, "max": 18, "min": 18}.get(reduction, 29):
         return None
     data, indices, updates = operands(node, 3)
     axis = attribute(node, "axis", 0)
-    if not op.facts[indices].constant:
-        raise Cannot(f"opset {op.opset} cannot scatter with reduction={reduction} to computed places")
+    if reduction == "mean" or not op.facts[indices].constant:
+        raise Cannot(f"opset {op.opset} cannot scatter with reduction={reduction}")
     places = op.array(indices)
     if node.op_type == "ScatterND":
         rows = places.reshape(-1, places.shape[-1]) % op.sizes(data)[: places.shape[-1]]

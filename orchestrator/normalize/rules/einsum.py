@@ -17,16 +17,21 @@ class _Term:
 
 def gemm(op: Builder, node: ir.Node) -> Outputs:
     a, b, c = operands(node, 3)
-    a, b = (
-        op.Transpose(x, perm=[1, 0]) if attribute(node, flag) else x
-        for x, flag in ((a, "transA"), (b, "transB"))
-    )
+    if attribute(node, "transA") and (rank := len(op.facts[a].shape or (None, None))) > 1:
+        a = op.Transpose(a, perm=[*range(rank - 2), rank - 1, rank - 2])
+    if attribute(node, "transB"):
+        b = op.Transpose(b, perm=[1, 0])
 
     def scaled(x: ir.Value, name: str) -> ir.Value:
         return x if attribute(node, name, 1) == 1 else op.Mul(x, attribute(node, name))
 
     product = scaled(op.MatMul(a, b), "alpha")
-    return product if c is None else op.Add(product, scaled(c, "beta"))
+    return product if c is None or attribute(node, "beta") == 0 else op.Add(product, scaled(c, "beta"))
+
+
+def gemm_of_any_rank(op: Builder, node: ir.Node) -> Outputs | None:
+    """Until opset 29 the first operand had to be a matrix."""
+    return None if op.rank(operands(node)[0]) == 2 else gemm(op, node)
 
 
 def einsum(op: Builder, node: ir.Node) -> Outputs:

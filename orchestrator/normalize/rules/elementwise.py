@@ -164,7 +164,8 @@ def _count(op: Builder, *truths: ir.Value) -> ir.Value:
 def _log1p(op: Builder, x: ir.Value) -> ir.Value:
     """Kahan's way, which keeps the digits that 1 + x loses."""
     total = op.Add(x, 1)
-    return op.Where(op.Equal(total, 1), x, op.Mul(op.Log(total), op.Div(x, op.Sub(total, 1))))
+    correction = op.Where(op.Equal(total, x), 1, op.Div(x, op.Sub(total, 1)))
+    return op.Where(op.Equal(total, 1), x, op.Mul(op.Log(total), correction))
 
 
 DECOMPOSITIONS: dict[str, Rule] = {

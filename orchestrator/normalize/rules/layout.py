@@ -114,7 +114,7 @@ def gather_nd(op: Builder, node: ir.Node) -> Outputs:
     rows = op.Reshape(entries, op.vector(op.dims(data, 0, batch), *[1] * (op.rank(indices) - batch - 1)))
     for position in range(depth):
         size = op.dim(data, batch + position)
-        coordinate = op.Gather(indices, position, axis=op.rank(indices) - 1)
+        coordinate = op.Gather(op.cast(indices, ir.DataType.INT64), position, axis=op.rank(indices) - 1)
         rows = op.Add(op.Mul(rows, size), _from_start(op, coordinate, size))
     return op.Gather(op.Reshape(data, op.vector(-1, op.dims(data, batch + depth))), rows)
 

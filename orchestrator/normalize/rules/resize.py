@@ -66,11 +66,14 @@ def as_products(op: Builder, node: ir.Node) -> Outputs:
     if scales is not None:
         amounts = op.array(scales).tolist()
     elif (known := op.facts[sizes].data) is not None:
-        amounts = known.tolist()  # may hold open dimensions, which are fine on axes that stay as they are
+        amounts = known.tolist()
     else:
         raise Cannot("its sizes are computed at run time; pin the input shapes")
     for axis, amount in zip(axes, amounts, strict=True):
-        if amount is not None and amount == (1 if sizes is None else op.shape(x)[axis]):
+        # Only on the batch axis does an equal name mean an equal size: some exporters use one for all.
+        if amount == (1 if sizes is None else op.shape(x)[axis]) and (
+            isinstance(amount, int | float) or (amount and axis == 0)
+        ):
             continue
         if not isinstance(amount, int | float):
             raise Cannot("its sizes are computed at run time; pin the input shapes")
