@@ -4,6 +4,7 @@ import itertools
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,9 @@ from orchestrator.samples.folder import SampleFolder
 from orchestrator.samples.generate import Sample, generate
 from orchestrator.samples.specs import InputSpec, resolve
 from orchestrator.store import disk
+from orchestrator.verify import plugins
 from orchestrator.verify.compare import ROUNDING, Answers, Comparison, compare, tolerance_for
+from orchestrator.verify.detections import Head, compare_detections
 from orchestrator.verify.reference import Runner, nudged_answers, own_precision
 
 REAL_SAMPLES = 32
@@ -39,6 +42,7 @@ class Baseline:
     doubled: list[int] = field(default_factory=list)  # those that try an open batch with two
     inputs_vary: bool = True
     calibration_files: list[Path] = field(default_factory=list)
+    heads: list[Head] = field(default_factory=list)  # detections, which are compared by matching
 
     @property
     def samples(self) -> SampleFolder:
@@ -69,12 +73,14 @@ class Baseline:
         # A quantized model is held to fp32, widened by what its own flipped roundings do.
         own = "fp16" if self.precision == "fp16" else "fp32"
         precision = max(own, *precisions, "fp32", key=_COARSER.index)
-        return compare(
-            self.answers,
-            answers,
-            tolerance_for(precision, tolerance),
-            nudged=self._nudged,
-            inputs_vary=self.inputs_vary,
+        allowed = tolerance_for(precision, tolerance)
+        by_element = partial(compare, tolerance=allowed, nudged=self._nudged, inputs_vary=self.inputs_vary)
+        if not self.heads:
+            return by_element(self.answers, answers)
+        if self.precision == "int8":  # nothing widens the tolerance of a match
+            allowed = tolerance_for("int8", tolerance)
+        return compare_detections(
+            self.answers, answers, self.heads, allowed, by_element, inputs_vary=self.inputs_vary
         )
 
     def _nudged(self) -> SampleFolder:
@@ -102,9 +108,10 @@ def _make(order: Order, folder: Path) -> Baseline:
     model = files.load(path)
     inputs = resolve(model, order.job.recipe.inputs)
     baseline = Baseline(path, folder, inputs, ports.outputs(model), own_precision(model))
+    baseline.heads = list(plugins.heads(model))
     del model
     try:
-        run = Runner(path)
+        run = Runner(path, candidates=True)
     except ModelError as error:
         baseline.unrunnable = str(error)
         run = None

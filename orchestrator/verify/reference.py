@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +12,33 @@ import onnxruntime
 from orchestrator.errors import ModelError
 from orchestrator.graph import files
 from orchestrator.samples.generate import Sample
+from orchestrator.verify import plugins
 
 _QUANTIZING = ("Quantize", "QLinear", "QGemm", "QAttention", "Integer", "NBits")
 
 
 class Runner:
-    """One model, loaded with graph optimisations off."""
+    """One model, loaded with graph optimisations off.
 
-    def __init__(self, model: Path | bytes, called: str = "the model") -> None:
+    With `candidates`, an answer also holds what an NMS plugin chose its detections from.
+    """
+
+    def __init__(self, model: Path | bytes, called: str = "the model", *, candidates: bool = False) -> None:
+        self._run: Callable[[Mapping[str, np.ndarray]], Sample]
+        try:
+            self._run = _Session(model, called)
+        except ModelError:
+            if isinstance(model, bytes) or not plugins.nodes(files.load(model)):
+                raise
+            self._run = _AroundPlugins(model, called, candidates)
+
+    def __call__(self, sample: Mapping[str, np.ndarray]) -> Sample:
+        """Entries of `sample` that the model does not take are left out."""
+        return self._run(sample)
+
+
+class _Session:
+    def __init__(self, model: Path | bytes, called: str) -> None:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4
@@ -35,12 +54,41 @@ class Runner:
         self._outputs = [port.name for port in self._session.get_outputs()]
 
     def __call__(self, sample: Mapping[str, np.ndarray]) -> Sample:
-        """Entries of `sample` that the model does not take are left out."""
         try:
             answers = self._session.run(None, {name: sample[name] for name in self._inputs if name in sample})
         except Exception as error:
             raise ModelError(f"onnxruntime cannot run {self._called}: {_gist(error)}") from None
         return dict(zip(self._outputs, answers, strict=True))
+
+
+class _AroundPlugins:
+    """The graph before the plugins, then the plugins in NumPy, then whatever follows them."""
+
+    def __init__(self, path: Path, called: str, candidates: bool) -> None:
+        self._path, self._called, self._candidates = path, called, candidates
+        self._folder = tempfile.TemporaryDirectory(prefix="convert-")
+        model = files.load(path)
+        self._plugins = [plugins.EfficientNms.of(node) for node in plugins.nodes(model)]
+        plugins.keep_before(model)
+        self._before = self._load(model, "before.onnx")
+        self._after: _Session | None = None
+
+    def __call__(self, sample: Mapping[str, np.ndarray]) -> Sample:
+        tensors = self._before(sample)
+        found: Sample = {}
+        candidates: Sample = {}
+        for plugin in self._plugins:
+            rows = candidates[plugin.candidates_name] = plugin.candidates(tensors)
+            found |= plugin.suppress(rows, tensors[plugin.inputs[0]].dtype)
+        if self._after is None:  # only now are the types known
+            model = files.load(self._path)
+            plugins.keep_after(model, {name: array.dtype for name, array in found.items()})
+            self._after = self._load(model, "after.onnx")
+        return self._after({**sample, **found}) | (candidates if self._candidates else {})
+
+    def _load(self, model: ir.Model, name: str) -> _Session:
+        files.save(model, Path(self._folder.name, name))
+        return _Session(Path(self._folder.name, name), self._called)
 
 
 def own_precision(model: ir.Model) -> str:
