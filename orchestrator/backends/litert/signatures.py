@@ -1,0 +1,15 @@
+"""What onnx2tf and LiteRT say when something is wrong."""
+
+from orchestrator import diagnosis
+from orchestrator.diagnosis import Signature, banner, success, symptom
+
+SIGNATURES = (
+    banner(r"flatbuffer_direct|onnx2tf"),
+    Signature(
+        diagnosis.UNSUPPORTED_OP,
+        r"flatbuffer_direct validation failed: op=(?P<subject>\w+)",
+        "onnx2tf cannot convert a node of the operator {subject}",
+    ),
+    symptom(r"XNNPack delegate failed to reshape runtime", "the shapes in the artifact do not fit together"),
+    success(r"Float32 tflite output complete!", "onnx2tf converted the model"),
+)

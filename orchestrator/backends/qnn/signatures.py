@@ -1,0 +1,19 @@
+"""What onnxruntime's QNN provider says when something is wrong."""
+
+from orchestrator import diagnosis
+from orchestrator.diagnosis import Signature, banner, symptom
+
+SIGNATURES = (
+    banner(r"QNN[ -]EP|QNNExecutionProvider"),
+    Signature(diagnosis.DYNAMIC_SHAPE, r"Cannot get shape", "QNN needs the shape of every tensor"),
+    Signature(
+        diagnosis.NEEDS_REPAIR,
+        r"The count of graph inputs should be at least the count of tensor_wrapper",
+        "the context binary does not load, because the model lists its weights as inputs",
+        subject="weights-as-inputs",
+    ),
+    symptom(
+        r"fallback to CPU EP has been explicitly disabled|not all nodes are supported by QNN-EP",
+        "some nodes cannot run on the NPU",
+    ),
+)
