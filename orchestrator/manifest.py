@@ -142,10 +142,18 @@ class Result(Record):
         )
 
 
+class Shard(Record):
+    number: int  # from 1
+    count: int
+    zoo: str  # a hash of every job's label, which the shards of one run share
+
+
 class Report(Record):
     format: Literal[1] = 1
     results: list[Result]
+    skipped: list[str] = Field(default_factory=list)  # what --fail-fast left undone, as recipe/target
+    shard: Shard | None = None
 
     @property
     def ok(self) -> bool:
-        return all(result.ok for result in self.results)
+        return not self.skipped and all(result.ok for result in self.results)

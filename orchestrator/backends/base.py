@@ -146,6 +146,10 @@ class Backend(ABC):
         """The user's files that the options name, as written in the recipe."""
         return []
 
+    def for_tensorflow(self, toolchain: Toolchain, options: Any) -> Toolchain:
+        """The toolchain to use when the source is a TensorFlow model."""
+        return toolchain
+
     def other_options(self, options: Any, findings: Sequence[Finding]) -> Iterator[tuple[str, Any]]:
         """Options worth a retry after these findings, each with a line that says what changed."""
         return iter(())

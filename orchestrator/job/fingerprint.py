@@ -74,7 +74,7 @@ def take(job: Job, list_weights: Callable[[Path], list[str]]) -> Fingerprint:
         job.options.model_dump(mode="json"),
         {name: hashed(path) for name, path in files.items()},
         [job.toolchain.name, job.toolchain.env, asdict(job.toolchain.limits), this_platform()],
-        _program(),
+        program(),
     ]
     calibrates = job.target.precision == "int8"
     baseline = [origin.sha256, origin.weights, recipe, [hashed(path) for path in samples], calibrates]
@@ -93,7 +93,7 @@ def option_files(job: Job) -> dict[str, Path]:
 
 
 @cache
-def _program() -> str:
+def program() -> str:
     """Its code rather than its version number, which installs from git share between commits."""
     code = sorted(Path(orchestrator.__file__).parent.rglob("*.py"))
     return digests.of_data([path.read_text(encoding="utf-8") for path in code])

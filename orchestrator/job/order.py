@@ -17,6 +17,7 @@ class Order:
     manifest: Manifest  # with all that is known before the first attempt
     folder: Path  # the worker's own. Toolchains see only `bench` in it
     shared: Path  # for what the recipe's targets have in common
+    reference: Environment | None = None  # runs the original model, where that is not ONNX
 
     @property
     def result(self) -> Path:
