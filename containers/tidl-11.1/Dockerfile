@@ -1,0 +1,1 @@
+../tidl-11.2/Dockerfile
