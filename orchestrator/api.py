@@ -1,21 +1,23 @@
 """The public functions. The command line is a thin layer over them."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from orchestrator import lock as locks
+from orchestrator import report as reports
 from orchestrator import scheduler, sources
 from orchestrator.errors import ConvertError, UsageError
 from orchestrator.executors import Choice
 from orchestrator.job.fingerprint import option_files
 from orchestrator.job.runner import Runner
-from orchestrator.manifest import REPORT, Report
-from orchestrator.plan import Given, Job, plan
+from orchestrator.manifest import Report, Shard
+from orchestrator.plan import Job, plan, take_shard
 from orchestrator.progress import Progress
 from orchestrator.recipe import Recipe
 from orchestrator.samples import paths
-from orchestrator.store import disk, output
-from orchestrator.store.cache import Cache
+from orchestrator.store.cache import open_cache
+from orchestrator.zoo import Given
 
 
 def run(
@@ -30,21 +32,31 @@ def run(
     force: bool = False,
     locked: bool = False,
     lock_file: str | Path = locks.LOCK_FILE,
+    names: Sequence[str] = (),
+    shard: str | None = None,
+    fail_fast: bool = False,
+    gpu_slots: int | None = None,
+    cluster: str | None = None,
     progress: Progress | None = None,
 ) -> Report:
     """Convert and verify, as `convert run` does, and return what it writes to `report.json`.
 
     A job that fails is a result in the report. A wrong recipe raises `UsageError` before any work starts.
     """
-    planned = plan(_many(recipes), targets, shapes)
-    if locked:
-        planned = locks.apply(Path(lock_file), planned)
-    out = Path(out).absolute()
-    output.prepare(out)
-    (out / REPORT).unlink(missing_ok=True)  # an interrupted run must not leave the last run's word standing
-    runner = Runner(out, Cache(cache), executor, force, progress or Progress())
-    report = Report(results=scheduler.run_all(planned, runner, jobs))
-    disk.write_whole(out / REPORT, report.model_dump_json(indent=2) + "\n")
+    planned, share = _plan(recipes, targets, shapes, names, shard, Path(lock_file) if locked else None)
+    out, progress = Path(out).absolute(), progress or Progress()
+    runner = Runner(out, open_cache(cache, progress.say), executor, force, progress)
+    reports.prepare(out)
+    with ExitStack() as stack:
+        if cluster:
+            from orchestrator.cluster import connected
+
+            runner = stack.enter_context(connected(cluster, runner))
+        reports.withdraw(out)  # an interrupted run must not leave the last run's word standing
+        cores, gpus = runner.capacity()
+        report = scheduler.run_all(planned, runner, jobs or cores, gpu_slots or gpus, fail_fast=fail_fast)
+    report.shard = share
+    reports.write(report, out)
     return report
 
 
@@ -54,11 +66,11 @@ def check(
     targets: Sequence[str] = (),
     shapes: Sequence[str] = (),
     lock_file: Path | None = None,
+    names: Sequence[str] = (),
+    shard: str | None = None,
 ) -> list[Job]:
     """Validate recipes, and see that the local files they name exist. Needs no engine, network or toolchain."""
-    planned = plan(_many(recipes), targets, shapes)
-    if lock_file:
-        planned = locks.apply(lock_file, planned)
+    planned, _ = _plan(recipes, targets, shapes, names, shard, lock_file)
     problems = []
     for job in planned:
         try:
@@ -75,5 +87,15 @@ def check(
     return planned
 
 
-def _many(recipes: Given | Iterable[Given]) -> Iterable[Given]:
-    return [recipes] if isinstance(recipes, Recipe | str | Path) else recipes
+def _plan(
+    recipes: Given | Iterable[Given],
+    targets: Sequence[str],
+    shapes: Sequence[str],
+    names: Sequence[str],
+    shard: str | None,
+    lock_file: Path | None,
+) -> tuple[list[Job], Shard | None]:
+    jobs = plan([recipes] if isinstance(recipes, Recipe | str | Path) else recipes, targets, shapes, names)
+    if lock_file:
+        jobs = locks.apply(lock_file, jobs)
+    return (jobs, None) if shard is None else take_shard(jobs, shard)

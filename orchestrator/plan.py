@@ -1,19 +1,22 @@
 """From recipes to jobs, with everything checked that needs no model, engine or network."""
 
+import fnmatch
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from orchestrator import backends, sources, toolchains
+from orchestrator import backends, sources, toolchains, zoo
 from orchestrator.errors import UsageError, suggest
-from orchestrator.manifest import REPORT
+from orchestrator.manifest import Shard
 from orchestrator.recipe import Input, Recipe, Target
-from orchestrator.recipe.document import MAX_BYTES, Document, Keys, parse
+from orchestrator.recipe.document import Document, Keys
 from orchestrator.recipe.inputs import parse_shapes
+from orchestrator.store import digests
+from orchestrator.store.results import RUN_FILES
 from orchestrator.toolchains import Toolchain
-
-Given = Recipe | str | Path  # a recipe, its file, a folder of them, or a model
+from orchestrator.zoo import Given
 
 
 @dataclass(frozen=True)
@@ -33,68 +36,43 @@ class Job:
         return f"{self.name}/{self.target.label}"
 
 
-def plan(given: Iterable[Given], targets: Sequence[str] = (), shapes: Sequence[str] = ()) -> list[Job]:
-    """`targets` picks among a recipe's targets, and gives a bare model its own. All problems are reported."""
+def plan(
+    given: Iterable[Given], targets: Sequence[str] = (), shapes: Sequence[str] = (), names: Sequence[str] = ()
+) -> list[Job]:
+    """`targets` picks among a recipe's targets, and gives a bare model its own; `names` picks among recipes.
+
+    All problems are reported.
+    """
     jobs: list[Job] = []
-    problems: list[str] = []
-    origins: dict[str, str] = {}
-    for item in _expand(given):
+    origins = dict.fromkeys((*RUN_FILES, ""), "the output folder's own files")
+    written, problems = zoo.read(given, targets)
+    for entry in written:
+        document = entry.document
         try:
-            document, folder, stem = _read(item, targets)
-            recipe = _with_shapes(document.validate(Recipe, document.data), shapes)
-            name = recipe.name or stem.lstrip(".")
-            if name.casefold() in (*origins, REPORT, ""):
-                other = origins.get(name.casefold(), "the output folder's own files")
-                raise document.error(
-                    ("name",), f"'{name}' is taken by {other}. Give this recipe another `name`."
-                )
-            origins[name.casefold()] = document.origin
-            jobs.extend(_jobs(document, recipe, name, folder))
+            for name, recipe in entry.recipes():
+                if other := origins.get(name.casefold()):
+                    message = f"'{name}' is taken by {other}. Give this recipe another `name`."
+                    raise document.error(("name",), message)
+                origins[name.casefold()] = document.origin
+                jobs.extend(_jobs(document, _with_shapes(recipe, shapes), name, entry.folder))
         except UsageError as error:
             problems.append(str(error))
     if problems:
-        raise UsageError("\n".join(problems))
+        raise UsageError("\n".join(dict.fromkeys(problems)))
+    jobs = _named(jobs, names) if names else jobs
     return _select(jobs, targets) if targets else jobs
 
 
-def _expand(given: Iterable[Given]) -> Iterator[Given]:
-    seen: set[Path] = set()
-    for item in given:
-        if isinstance(item, Recipe) or sources.is_remote(str(item)):
-            yield item
-            continue
-        paths = [Path(item)]
-        if Path(item).is_dir():
-            paths = [path for path in sorted(Path(item).rglob("*")) if _is_recipe(path.relative_to(item))]
-            if not paths:
-                raise UsageError(f"{item} holds no recipe (*.yaml). `convert init MODEL` writes one.")
-        for path in paths:
-            if path.resolve() not in seen:
-                seen.add(path.resolve())
-                yield path
-
-
-def _is_recipe(path: Path) -> bool:
-    return path.suffix.lower() in (".yaml", ".yml") and not any(part.startswith(".") for part in path.parts)
-
-
-def _read(item: Given, targets: Sequence[str]) -> tuple[Document, Path, str]:
-    """A recipe's document, the folder that its paths start from, and its default name."""
-    if isinstance(item, Recipe):
-        stem = Path(sources.public(item.source.uri)).stem
-        return Document(f"the recipe for {stem}", item), Path.cwd(), stem
-    origin = sources.public(str(item))
-    path = Path(origin)
-    if sources.is_remote(origin) or path.suffix.lower() == ".onnx":
-        if not targets:
-            raise UsageError(f"{origin} is a model, not a recipe. Say what to make of it: --target openvino")
-        data = {"source": str(item), "targets": list(dict.fromkeys(targets))}
-        return Document(origin, data), Path.cwd(), path.stem
-    try:
-        with path.open("rb") as file:
-            return parse(file.read(MAX_BYTES + 1), origin), path.absolute().parent, path.stem
-    except OSError as error:
-        raise UsageError(f"Cannot read the recipe {path}: {error.strerror}. Check the path.") from None
+def take_shard(jobs: Sequence[Job], which: str) -> tuple[list[Job], Shard]:
+    """The share of the jobs that `which`, such as 2/8, names. A recipe's targets mostly stay together."""
+    given = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", which)
+    number, count = map(int, given.groups()) if given else (0, 0)
+    if not 1 <= number <= count:
+        raise UsageError(f"--shard {which}: give this shard's number, from 1, and the count, as in 2/8.")
+    labels = sorted(job.label for job in jobs)
+    share = {label for place, label in enumerate(labels) if place * count // len(labels) == number - 1}
+    record = Shard(number=number, count=count, zoo=digests.of_data(labels))
+    return [job for job in jobs if job.label in share], record
 
 
 def _with_shapes(recipe: Recipe, shapes: Sequence[str]) -> Recipe:
@@ -139,6 +117,16 @@ def _configure(document: Document, at: Keys, target: Target) -> tuple[Toolchain,
         return backend.check(toolchain, target.precision, options), options
     except ValueError as error:
         raise document.error((*at, "options"), str(error)) from None
+
+
+def _named(jobs: list[Job], patterns: Sequence[str]) -> list[Job]:
+    known = {job.name for job in jobs}
+    chosen: set[str] = set()
+    for pattern in patterns:
+        if not (matches := [pattern] if pattern in known else fnmatch.filter(known, pattern)):
+            raise UsageError(f"No recipe is named '{pattern}'. {suggest(pattern, sorted(known))}")
+        chosen.update(matches)
+    return [job for job in jobs if job.name in chosen]
 
 
 def _select(jobs: list[Job], targets: Sequence[str]) -> list[Job]:

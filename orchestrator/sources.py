@@ -8,7 +8,7 @@ from urllib.parse import quote, urlsplit
 
 from orchestrator.errors import ModelError
 from orchestrator.retries import Passing, patiently
-from orchestrator.store import digests, disk
+from orchestrator.store import bucket, digests, disk
 
 _HUB = re.compile(r"hf://(?P<repo>[^/@]+/[^/@]+)(?:@(?P<revision>[^/]+))?/(?P<file>.+)")
 
@@ -32,8 +32,10 @@ def why_unusable(uri: str, sha256: str | None) -> str | None:
         parts = urlsplit(uri)
     except ValueError as error:
         return f"this is not a valid URL: {error}."
-    if parts.scheme not in ("https", "http", "hf"):
-        return f"{parts.scheme}:// is not supported. Give a path, https://... or hf://org/repo/file."
+    if parts.scheme not in ("https", "http", "hf", "s3"):
+        return f"{parts.scheme}:// is not supported. Give a path, https://, s3:// or hf://org/repo/file."
+    if parts.scheme == "s3":
+        return bucket.why_unusable(uri)
     if parts.scheme == "hf" and not _HUB.fullmatch(uri):
         return "write a Hugging Face file as hf://org/repo/file or hf://org/repo@revision/file."
     if parts.scheme == "http" and not sha256 and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
@@ -44,9 +46,9 @@ def why_unusable(uri: str, sha256: str | None) -> str | None:
 def fetch(uri: str, folder: Path, sha256: str | None = None) -> Path:
     """The model's file. `folder` is where the recipe is."""
     if is_remote(uri):
-        path = _download(
-            uri, disk.home() / "downloads" / digests.of_data(public(uri)) / "source.onnx", sha256
-        )
+        # A query may choose the file, or only sign the request. With a hash it does not matter which.
+        folder = disk.home() / "downloads" / digests.of_data([public(uri) if sha256 else uri, sha256])
+        path = _download(uri, folder / "source.onnx", sha256)
     elif not (path := local_path(uri, folder)).is_file():
         raise ModelError(missing(path))
     if sha256 and (found := digests.of_file(path)) != sha256:
@@ -62,7 +64,8 @@ def fetch_weights(uri: str, model: Path, location: str, sha256: str | None = Non
     if not is_remote(uri):
         return model.parent / location
     parts = urlsplit(uri)
-    sibling = PurePosixPath(parts.path).parent / (location if parts.scheme == "hf" else quote(location))
+    name = quote(location) if parts.scheme.startswith("http") else location
+    sibling = PurePosixPath(parts.path).parent / name
     return _download(parts._replace(path=str(sibling)).geturl(), model.parent / location, sha256)
 
 
@@ -82,16 +85,33 @@ def _download(uri: str, path: Path, sha256: str | None) -> Path:
         if here and (here == sha256 or (intact and unchanging)):
             return path
         disk.sweep(path.parent)
+        get = _get_object if bucket.is_url(uri) else _get
         try:
-            patiently(lambda: _get(uri, path, validators if intact and not sha256 else {}))
+            fresh = patiently(lambda: get(uri, path, validators if intact and not sha256 else {}))
         except Passing as error:
             raise ModelError(
                 f"Cannot download {public(uri)}: {error}. Check the address and the network."
             ) from None
+        if fresh is not None:
+            digests.remember(f"download of {path}", json.dumps([digests.of_file(path), fresh]))
     return path
 
 
-def _get(uri: str, path: Path, validators: dict[str, str]) -> None:
+def _get_object(uri: str, path: Path, validators: dict[str, str]) -> dict[str, str] | None:
+    """As `_get`, from S3."""
+    folder, _, name = uri.rpartition("/")
+    store = bucket.Bucket(folder)
+    if (tag := store.tag(name)) and tag == validators.get("ETag"):
+        return None
+    with disk.scratch(path.parent) as beside:
+        if not (tag and store.download(name, beside / "part")):
+            raise ModelError(f"Cannot download {uri}: there is no such object. Check the address.")
+        (beside / "part").replace(path)
+    return {"ETag": tag}
+
+
+def _get(uri: str, path: Path, validators: dict[str, str]) -> dict[str, str] | None:
+    """Download, unless the server knows `validators` as current. Returns those of a new download."""
     import requests
 
     url, headers = uri, dict(validators)
@@ -104,7 +124,7 @@ def _get(uri: str, path: Path, validators: dict[str, str]) -> None:
         with requests.get(url, headers=headers, stream=True, timeout=(15, 300)) as response:
             answer = f"the server answered {response.status_code} {response.reason}"
             if response.status_code == 304:
-                return
+                return None
             if response.status_code >= 500 or response.status_code == 429:
                 raise Passing(answer)
             if not response.ok:
@@ -118,7 +138,4 @@ def _get(uri: str, path: Path, validators: dict[str, str]) -> None:
         # Its text repeats the address, secrets and all.
         raise Passing(f"the transfer failed ({type(error).__name__})") from None
     asked_by = {"If-None-Match": "ETag", "If-Modified-Since": "Last-Modified"}
-    validators = {
-        ask: response.headers[given] for ask, given in asked_by.items() if given in response.headers
-    }
-    digests.remember(f"download of {path}", json.dumps([digests.of_file(path), validators]))
+    return {ask: response.headers[given] for ask, given in asked_by.items() if given in response.headers}

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from orchestrator import __version__
-from orchestrator.cli import cache, graph, recipes, run, toolchains
+from orchestrator.cli import cache, graph, publish, recipes, run, toolchains
 from orchestrator.errors import ConvertError, explain
 
 app = typer.Typer(
@@ -25,6 +25,9 @@ for command in (
     recipes.check,
     recipes.schema,
     recipes.lock,
+    run.merge,
+    publish.publish,
+    publish.pull,
 ):
     app.command()(command)
 app.add_typer(toolchains.app, name="toolchains")

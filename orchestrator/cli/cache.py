@@ -21,9 +21,9 @@ def _show_by_default(context: typer.Context, cache: CacheFolder = None) -> None:
 @app.command()
 def show(context: typer.Context, cache: CacheFolder = None) -> None:
     """Say where the cache is and how much it holds."""
-    from orchestrator.store.cache import Cache
+    from orchestrator.store.cache import open_cache
 
-    store = Cache(cache or context.obj)
+    store = open_cache(cache or context.obj)
     entries = list(store.entries())
     print(f"{store.location}: {len(entries)} results, {sum(entry.size for entry in entries) / 1e6:.1f} MB")
 
@@ -36,9 +36,9 @@ def prune(
 ) -> None:
     """Remove results. Toolchains, downloads and output folders stay."""
     from orchestrator.store import digests, disk
-    from orchestrator.store.cache import Cache
+    from orchestrator.store.cache import open_cache
 
-    store = Cache(cache or context.obj)
+    store = open_cache(cache or context.obj)
     old = [entry for entry in store.entries() if entry.last_used <= time.time() - older_than * 86_400]
     for entry in old:
         store.remove(entry.key)

@@ -3,26 +3,43 @@
 import os
 import sys
 import threading
-from collections import Counter
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from orchestrator.manifest import REPORT, Report, Result
+from orchestrator.manifest import Report, Result
 from orchestrator.progress import Progress
+from orchestrator.report.summary import tally
+from orchestrator.store.results import PAGE
 
 
 class Lines(Progress):
     def __init__(self) -> None:
         self.total = self.finished = 0
+        self.running: dict[str, tuple[float, str]] = {}  # since when, and doing what
         self.guard = threading.RLock()
 
     def planned(self, labels: list[str]) -> None:
         self.total = len(labels)
 
+    def step(self, label: str, doing: str, log: Path | None = None) -> None:
+        started, _ = self.running.get(label, (time.monotonic(), ""))
+        self.running[label] = (started, doing)
+
+    def counts(self) -> str:
+        left = self.total - self.finished - len(self.running)
+        return f"{self.finished} done, {len(self.running)} running, {left} left"
+
+    def heartbeat(self) -> None:
+        """For long silences, which some CI systems take for a hang."""
+        running = ", ".join(f"{label} ({doing})" for label, (_, doing) in list(self.running.items())[:8])
+        self.say(f"{self.counts()}: {running}" if running else self.counts())
+
     def done(self, result: Result) -> None:
         with self.guard:
             self.finished += 1
+            self.running.pop(result.dir, None)
             head = f"[{self.finished}/{self.total}] {result.status:<11} {result.dir}  ({how(result)})"
             print(head, *(f"    {line}" for line in details(result)), sep="\n", flush=True)
 
@@ -64,24 +81,33 @@ class Streaming(Lines):
 @contextmanager
 def showing(*, verbose: bool) -> Iterator[Progress]:
     if verbose:
-        streaming, over = Streaming(), threading.Event()
-
-        def follow() -> None:
-            while not over.wait(0.05):
-                streaming.follow()
-
-        threading.Thread(target=follow, daemon=True).start()
-        try:
+        streaming = Streaming()
+        with _every(0.05, streaming.follow):
             yield streaming
-        finally:
-            over.set()
     elif sys.stdout.isatty() and not os.environ.get("CI"):
         from orchestrator.cli.live import LiveTable
 
         with LiveTable() as table:
             yield table
     else:
-        yield Lines()
+        lines = Lines()
+        with _every(30, lines.heartbeat):
+            yield lines
+
+
+@contextmanager
+def _every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
+    over = threading.Event()
+
+    def repeat() -> None:
+        while not over.wait(seconds):
+            action()
+
+    threading.Thread(target=repeat, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
 
 
 def how(result: Result) -> str:
@@ -96,8 +122,6 @@ def details(result: Result) -> list[str]:
 
 
 def summary(report: Report, out: Path) -> str:
-    counts = Counter(result.status for result in report.results)
-    tally = ", ".join(f"{count} {status}" for status, count in counts.most_common()) or "No jobs"
     unproven = any(result.status == "built" and not result.ok for result in report.results)
     hint = " A target with `verify: optional` accepts `built`." if unproven else ""
-    return f"{tally}. See {out / REPORT}.{hint}"
+    return f"{tally(report)}. See {out / PAGE}.{hint}"

@@ -1,7 +1,6 @@
 """A run's progress in a terminal: finished jobs scroll by, above a live table of the running ones."""
 
 import time
-from pathlib import Path
 from typing import Self
 
 from rich.live import Live
@@ -19,7 +18,6 @@ _COLOURS = {"verified": "green", "built": "yellow", "failed": "red", "unavailabl
 class LiveTable(Lines):
     def __init__(self) -> None:
         super().__init__()
-        self._running: dict[str, tuple[float, str]] = {}
         self._spinner = Spinner("dots")
         self._live = Live(get_renderable=self._table, refresh_per_second=8, transient=True)
 
@@ -30,14 +28,10 @@ class LiveTable(Lines):
     def __exit__(self, *_: object) -> None:
         self._live.stop()
 
-    def step(self, label: str, doing: str, log: Path | None = None) -> None:
-        started, _ = self._running.get(label, (time.monotonic(), ""))
-        self._running[label] = (started, doing)
-
     def done(self, result: Result) -> None:
         with self.guard:
             self.finished += 1
-            self._running.pop(result.dir, None)
+            self.running.pop(result.dir, None)
             status = (f"{result.status:<12}", f"bold {_COLOURS[result.status]}")
             self._live.console.print(Text.assemble(status, result.dir, (f"  {how(result)}", "dim")))
             if lines := details(result):
@@ -47,10 +41,9 @@ class LiveTable(Lines):
         self._live.console.print(Text(message, "dim"))
 
     def _table(self) -> Table:
-        running = list(self._running.items())
+        running = list(self.running.items())[:20]  # a cluster runs more than a screen holds
         table = Table.grid(padding=(0, 2))
         for label, (started, doing) in running:
             table.add_row(self._spinner, Text(label), Text(doing), f"{time.monotonic() - started:.0f} s")
-        left = self.total - self.finished - len(running)
-        table.add_row("", Text(f"{self.finished} done, {len(running)} running, {left} left", "dim"))
+        table.add_row("", Text(self.counts(), "dim"))
         return table

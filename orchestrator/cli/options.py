@@ -8,7 +8,9 @@ import typer
 Recipes = Annotated[list[str], typer.Argument(metavar="RECIPE...", help="Recipes, or folders of them.")]
 CacheFolder = Annotated[
     str | None,
-    typer.Option("--cache", envvar="CONVERT_CACHE", metavar="DIR", help="Where finished results are kept."),
+    typer.Option(
+        "--cache", envvar="CONVERT_CACHE", metavar="DIR", help="Where results are kept; may be s3://."
+    ),
 ]
 Executor = Annotated[
     Literal["auto", "container", "venv", "host"],

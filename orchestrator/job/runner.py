@@ -1,16 +1,19 @@
 """A job's way from its recipe to the output folder: by the cache if possible, else by a worker."""
 
+import os
 import threading
 import time
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator import __version__, executors, sources
 from orchestrator.errors import Unavailable, explain
 from orchestrator.executors import Environment
 from orchestrator.job import fingerprint
+from orchestrator.job.memory import Memory, needed_mib
 from orchestrator.job.order import Order
 from orchestrator.job.worker import Stopped, Worker
 from orchestrator.manifest import Manifest, Origin, Pin, Result
@@ -18,6 +21,15 @@ from orchestrator.plan import Job
 from orchestrator.progress import Progress
 from orchestrator.store import output
 from orchestrator.store.cache import Cache
+
+
+class Miss(NamedTuple):
+    """A job that the cache has not served."""
+
+    job: Job
+    found: fingerprint.Fingerprint
+    blank: Manifest
+    tried: list[str]  # the keys that were looked up
 
 
 @dataclass
@@ -29,6 +41,8 @@ class Runner:
     executor: executors.Choice = "auto"
     force: bool = False
     progress: Progress = field(default_factory=Progress)
+    memory: Memory = field(default_factory=Memory)
+    _stopping: threading.Event = field(default_factory=threading.Event)
     _prepared: dict[str, Environment | Unavailable] = field(default_factory=dict)
     _preparing: dict[str, threading.Lock] = field(default_factory=lambda: defaultdict(threading.Lock))
 
@@ -38,19 +52,26 @@ class Runner:
         blank = _blank_manifest(job)
         try:
             manifest, cached = self._produce(job, blank, worker, shared)
-        except Stopped:
-            raise
         except Exception as error:
-            blank.status = "unavailable" if isinstance(error, Unavailable) else "failed"
-            blank.reason = explain(error)
-            manifest, cached = blank, False
+            if self._stopping.is_set():
+                raise Stopped from None
+            manifest, cached = as_failure(blank, error), False
             output.withdraw(self.out / job.label)
             with suppress(Exception):  # the report tells all the same
                 output.deliver(manifest, None, self.out / job.label)
         return Result.of(manifest, cached=cached, seconds=time.monotonic() - started)
 
+    def capacity(self) -> tuple[int, int]:
+        """How many jobs to run at once, and how many of them on a GPU, unless the user says."""
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return cores or 1, 1
+
+    def stop(self) -> None:
+        """The run is over: what goes wrong from now on is no job's fault."""
+        self._stopping.set()
+
     def _produce(self, job: Job, blank: Manifest, worker: Worker, shared: Path) -> tuple[Manifest, bool]:
-        found = fingerprint.take(job, lambda model: worker.call("list_weights", model))
+        found = fingerprint.take(job, lambda model: self._list_weights(model, worker))
         blank.source = found.origin
         tried = []
         for executor in executors.candidates(job.toolchain, self.executor):
@@ -58,7 +79,14 @@ class Runner:
                 tried.append(found.key(executor, pin))
                 if manifest := self._reuse(job, tried[-1], blank):
                     return manifest, True
+        return self.make(Miss(job, found, blank, tried), worker, shared)
 
+    def _list_weights(self, model: Path, worker: Worker) -> list[str]:
+        return list(worker.call("list_weights", model))
+
+    def make(self, miss: Miss, worker: Worker, shared: Path) -> tuple[Manifest, bool]:
+        """Deliver the result, and say whether it was cached after all, under a key that took the toolchain to tell."""
+        job, found, blank, tried = miss
         self.progress.step(job.label, f"preparing {job.toolchain.name}")
         environment = self._environment(job)
         blank.key = key = found.key(environment.executor, environment.pin, environment.gpu)
@@ -74,20 +102,27 @@ class Runner:
             return manifest, True
 
         order = Order(job, found, environment, blank, worker.folder, shared)
-        made: Manifest = worker.call(
-            "convert",
-            order,
-            tell=lambda step: self.progress.step(job.label, step, worker.folder / "bench/attempt.log"),
-            patience=job.target.timeout_s + 120,
-        )
-        found.require_unchanged()
-        output.deliver(made, order.result, self.out / job.label)
-        try:
-            if made.files:
-                self.cache.put(key, made, order.result)
-        except OSError as error:
-            self.progress.say(f"{job.label}: not cached. {explain(error)}")
+        with self.memory.holding(needed_mib(job, found)):
+            made: Manifest = worker.call(
+                "convert",
+                order,
+                tell=lambda step: self.progress.step(job.label, step, worker.folder / "bench/attempt.log"),
+                patience=job.target.timeout_s + 120,
+            )
+        self._finish(miss, made, order.result)
         return made, False
+
+    def _finish(self, miss: Miss, made: Manifest, folder: Path) -> None:
+        miss.found.require_unchanged()
+        output.deliver(made, folder, self.out / miss.job.label)
+        try:
+            if made.key and made.files and self._keeps(miss, made.key):
+                self.cache.put(made.key, made, folder)
+        except OSError as error:
+            self.progress.say(f"{miss.job.label}: not cached. {explain(error)}")
+
+    def _keeps(self, miss: Miss, key: str) -> bool:
+        return True
 
     def _reuse(self, job: Job, key: str, blank: Manifest) -> Manifest | None:
         if self.force or (entry := self.cache.get(key)) is None:
@@ -114,6 +149,12 @@ class Runner:
         if isinstance(prepared := self._prepared[which], Unavailable):
             raise Unavailable(str(prepared))
         return prepared
+
+
+def as_failure(blank: Manifest, error: Exception) -> Manifest:
+    blank.status = "unavailable" if isinstance(error, Unavailable) else "failed"
+    blank.reason = explain(error)
+    return blank
 
 
 def _blank_manifest(job: Job) -> Manifest:

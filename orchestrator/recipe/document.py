@@ -40,6 +40,24 @@ class Document:
         path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")
         return UsageError(": ".join(filter(None, (place, path, message))))
 
+    def over(self, base: "Document") -> "Document":
+        """This document, with whatever it leaves out taken from `base`. Mappings merge; lists do not."""
+        replaced: set[Keys] = set()
+
+        def merge(below: Any, above: Any, keys: Keys) -> Any:
+            if not (isinstance(below, dict) and isinstance(above, dict)):
+                replaced.add(keys)
+                return above
+            return below | {key: merge(below.get(key), value, (*keys, key)) for key, value in above.items()}
+
+        data = merge(base.data, self.data, ())
+        inherited = {
+            keys: place
+            for keys, place in base.places.items()
+            if not any(keys[:length] in replaced for length in range(len(keys)))
+        }
+        return Document(self.origin, data, inherited | self.places)
+
     def _written(self, keys: Keys, problem: ErrorDetails) -> Keys:
         """Drop the steps that pydantic adds for the members of a union."""
         while self.places and keys and keys not in self.places and problem["type"] != "missing":

@@ -1,8 +1,9 @@
 """Finished results by key. An entry is a folder just like a target's output folder."""
 
 import os
+import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,8 +21,9 @@ class Entry:
 
 class Cache:
     def __init__(self, location: str | Path | None = None) -> None:
-        self.location = Path(location).absolute() if location else disk.home() / "cache"
-        self._results = self.location / "results"
+        folder = Path(location).absolute() if location else disk.home() / "cache"
+        self.location = str(folder)
+        self._results = folder / "results"
 
     def get(self, key: str) -> tuple[Manifest, Path] | None:
         """An entry whose files are still what its manifest says. A damaged one is dropped."""
@@ -60,10 +62,39 @@ class Cache:
                 yield Entry(folder.name, size, folder.stat().st_mtime)
 
 
+def open_cache(location: str | Path | None, say: Callable[[str], None] = print) -> Cache:
+    """A folder, or an s3:// prefix. `say` is told when the latter lets a run down."""
+    if "://" not in str(location):
+        return Cache(location)
+    from orchestrator.store.shared_cache import SharedCache
+
+    return SharedCache(str(location), say)
+
+
 def is_whole(manifest: Manifest, folder: Path) -> bool:
-    if not all(stays_inside(name) and (folder / name).is_file() for name in manifest.paths):
+    """Whether `folder` holds the artifact that the manifest describes."""
+    if not (manifest.files and is_sound(manifest)):
+        return False
+    if not all((folder / name).is_file() for name in manifest.paths):
         return False
     return all(digests.of_file(folder / file.path) == file.sha256 for file in manifest.files)
+
+
+def is_sound(manifest: Manifest) -> bool:
+    """Whether a manifest from elsewhere agrees with itself, and names only places in its own folder."""
+    paths = [*manifest.paths, MANIFEST]
+    return (
+        bool(manifest.files) == (manifest.status in ("verified", "built"))
+        and all(is_plain(name) and "/" not in name for name in (manifest.recipe, manifest.target))
+        and all(map(is_plain, paths))
+        and len(set(paths)) == len(paths)
+        and all(re.fullmatch("[0-9a-f]{64}", file.sha256) for file in manifest.files)
+    )
+
+
+def is_plain(name: str) -> bool:
+    """A relative path that has one spelling, and leads to nothing hidden."""
+    return name.isprintable() and all(part and not part.startswith(".") for part in name.split("/"))
 
 
 def stays_inside(name: str) -> bool:
