@@ -101,7 +101,7 @@ class Conversion(Step):
     inputs: list[InputSpec]  # an input with a `profile` stays dynamic
     outputs: list[Port]
     calibration: Callable[[], Iterator[Sample]]  # for int8: real samples that verification does not use
-    kept: Path  # on the host, and outlives the run: for a timing cache and the like
+    kept: Path  # on the host, and outlives the run: for a timing cache and the like. One per pin and GPU
 
     def input_bindings(self, **changes: Any) -> list[Binding]:
         from orchestrator.graph import ports

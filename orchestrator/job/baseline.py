@@ -3,6 +3,7 @@
 import itertools
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,7 @@ from orchestrator.store import disk
 from orchestrator.verify import plugins
 from orchestrator.verify.compare import ROUNDING, Answers, Comparison, compare, tolerance_for
 from orchestrator.verify.detections import Head, compare_detections
+from orchestrator.verify.heads import Suppression
 from orchestrator.verify.reference import Runner, nudged_answers, own_precision
 
 REAL_SAMPLES = 32
@@ -109,12 +111,16 @@ def _make(order: Order, folder: Path) -> Baseline:
     inputs = resolve(model, order.job.recipe.inputs)
     baseline = Baseline(path, folder, inputs, ports.outputs(model), own_precision(model))
     baseline.heads = list(plugins.heads(model))
+    suppression = Suppression.of(model)
     del model
     try:
         run = Runner(path, candidates=True)
     except ModelError as error:
         baseline.unrunnable = str(error)
         run = None
+    if run and suppression.outputs:
+        with suppress(ModelError):  # it may take real samples only
+            baseline.heads += suppression.heads(run(next(generate(inputs))))
     if run and baseline.has_open_batch and not _takes_two(run, inputs):
         baseline = baseline.with_batch_of_one()
         baseline.notes.append("The open batch became 1, because the model itself runs with no other.")

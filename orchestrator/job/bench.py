@@ -21,7 +21,7 @@ from orchestrator.job.worker import Tell
 from orchestrator.samples.folder import SampleFolder
 from orchestrator.samples.generate import Sample
 from orchestrator.samples.specs import InputSpec
-from orchestrator.store import disk
+from orchestrator.store import digests, disk
 from orchestrator.verify.bindings import from_artifact, to_artifact
 
 
@@ -59,7 +59,9 @@ class Bench:
         calibration: Callable[[], Iterator[Sample]],
     ) -> Artifact:
         """Convert the graph that was laid out, and move the artifact's files to `self.artifact`."""
-        kept = disk.home() / "kept" / self.order.job.toolchain.name
+        environment = self.order.environment
+        machine = digests.of_data([environment.pin, environment.gpu])[:16]
+        kept = disk.home() / "kept" / environment.toolchain.name / machine
         step = Conversion(
             **self._step(self.graph.parent, options),
             model=model,

@@ -3,6 +3,7 @@
 Two correct runtimes list boxes in different orders, and settle ties and near misses differently.
 """
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -23,19 +24,20 @@ _USUAL_OVERLAP = 0.3  # few detectors suppress a box that overlaps less
 class Head:
     """Which of a model's outputs hold its detections, and what is known of how it picks them."""
 
-    boxes: str  # [images, rows, 4]
-    scores: str  # [images, rows]
+    boxes: str  # [images, rows, 4]; for one image the first axis may be absent
+    scores: str  # [images, rows], or the boxes' name if they have the score in a fifth column
     labels: str | None = None
-    count: str | None = None  # of the rows in use. Without it, those are the rows with a score above zero
+    count: str | None = None  # of the rows in use. Without it, rows of score 0 or label -1 are padding
     score_threshold: float | None = None
     iou_threshold: float | None = None
     across_labels: bool = False  # a box suppresses those of other labels too
+    padded: bool = True  # the model gives a fixed number of rows, so a full list may have been cut
     # An entry that only the reference's answers have: [images, rows, 6], the detections before suppression.
     candidates: str | None = None
 
     @property
     def outputs(self) -> list[str]:
-        return [name for name in (self.boxes, self.scores, self.labels, self.count) if name]
+        return list(dict.fromkeys(filter(None, (self.boxes, self.scores, self.labels, self.count))))
 
 
 class _Differs(Exception):
@@ -117,20 +119,20 @@ class _Matcher:
         for name in head.outputs:
             if name not in answer:
                 raise _Differs(f"output '{name}' is missing")
-            got, wanted = answer[name], truth[name]
-            # Only padding may differ: the number of rows.
-            if (got.shape[:1], got.shape[2:], got.ndim) != (wanted.shape[:1], wanted.shape[2:], wanted.ndim):
-                raise _Differs(f"output '{name}' has shape {list(got.shape)}, not {list(wanted.shape)}")
-            if got.dtype != wanted.dtype:
-                raise _Differs(f"output '{name}' has type {got.dtype}, not {wanted.dtype}")
-        room = truth[head.scores].shape[1]
-        for image, (wanted, got) in enumerate(zip(_rows(head, truth), _rows(head, answer), strict=True)):
+            if answer[name].dtype != truth[name].dtype:
+                raise _Differs(f"output '{name}' has type {answer[name].dtype}, not {truth[name].dtype}")
+        expected, actual = _table(head, truth), _table(head, answer)
+        if len(actual) != len(expected):
+            raise _Differs(f"output '{head.boxes}' covers {len(actual)} images, not {len(expected)}")
+        room = expected.shape[1] if head.padded else math.inf
+        for image in range(len(expected)):
+            wanted, got = _in_use(head, truth, expected, image), _in_use(head, answer, actual, image)
             self._match(wanted, got, room, truth[head.candidates][image] if head.candidates else None)
             self._seen.add(wanted.tobytes())
             self._images += 1
             self._expected += len(wanted)
 
-    def _match(self, wanted: np.ndarray, got: np.ndarray, room: int, candidates: np.ndarray | None) -> None:
+    def _match(self, wanted: np.ndarray, got: np.ndarray, room: float, candidates: np.ndarray | None) -> None:
         threshold = self._head.score_threshold
         slack = self._tolerance.largest * np.abs(wanted[:, SCORE]).max(initial=threshold or 0)
         if len(got) > room:
@@ -143,21 +145,22 @@ class _Matcher:
                 missing[one] = extra[other] = False
                 self._pairs.append((wanted[one], got[other]))
 
+        # A list of open length, or with no known threshold, may end one detection earlier or later.
+        open_end = threshold is None or not self._head.padded
+        lowest = np.append(wanted[:, SCORE], got[:, SCORE]).min(initial=math.inf)
         sides = ((wanted, missing, got, extra), (got, extra, wanted, missing))
         for is_extra, (own, lone, others, lone_others) in enumerate(sides):
-            # Below this score, the other side may have left a detection out.
-            floor = others[:, SCORE].min() if len(others) == room else threshold
-            if floor is None:
-                floor = np.append(own[:, SCORE], others[:, SCORE]).min(initial=np.inf)
+            cut = others[:, SCORE].min() if 0 < len(others) == room else -math.inf
             for row in own[lone]:
                 if is_extra and candidates is not None:
                     distances = self._distances(candidates, row, slack)
                     if distances.min(initial=np.inf) > 1:
                         raise _Differs(f"the model does not detect {_describe(row)}")
                     self._pairs.append((candidates[distances.argmin()], row))
-                if abs(row[SCORE] - floor) <= slack or (len(others) == room and row[SCORE] < floor):
+                if row[SCORE] <= cut + slack or (threshold and abs(row[SCORE] - threshold) <= slack):
                     continue
-                if not self._may_be_suppressed(row, others, lone_others, slack):
+                is_last = open_end and row[SCORE] <= lowest + slack
+                if not (is_last or self._may_be_suppressed(row, others, lone_others, slack)):
                     how = "the model does not detect {}" if is_extra else "{} is not detected"
                     raise _Differs(how.format(_describe(row)))
                 self._swaps += candidates is None
@@ -198,7 +201,7 @@ class _Matcher:
                 apart[:, :4].max(initial=0),
                 self._tolerance.largest,
             ),
-            self._head.scores: (
+            self._head.scores + "[..., 4]" * (self._head.scores == self._head.boxes): (
                 float(np.linalg.norm(apart[:, SCORE]) / (np.linalg.norm(scores) or 1)),
                 worst / (np.abs(scores).max(initial=0) or 1),
                 worst,
@@ -214,7 +217,7 @@ class _Matcher:
                 return f"output '{name}' has {called} {usual:.2g}, above the tolerance of {allowed:.2g}"
         # With no candidates to look it up in, a misplaced box looks like a tie that went the other way.
         if self._swaps > max(0.02, self._iou_slack) * len(self._pairs):
-            return f"{self._swaps} boxes of '{self._head.boxes}' have only a near neighbour on the other side"
+            return f"{self._swaps} boxes of '{self._head.boxes}' have no partner, more than ties can explain"
         return None
 
     def doubt(self, inputs_vary: bool) -> str | None:
@@ -238,21 +241,32 @@ class _Matcher:
             )
 
 
-def _rows(head: Head, answer: Arrays) -> Iterator[np.ndarray]:
-    """Each image's detections, without the padding."""
+def _table(head: Head, answer: Arrays) -> np.ndarray:
+    """All rows, as [images, rows, 6]."""
     boxes, scores = answer[head.boxes], answer[head.scores]
+    if head.boxes == head.scores and boxes.shape[-1:] == (5,):
+        boxes, scores = boxes[..., :4], boxes[..., 4]
     labels = answer[head.labels] if head.labels else np.zeros(scores.shape)
-    if not (scores.ndim == 2 and boxes.shape == (*scores.shape, 4) and labels.shape == scores.shape):
-        raise _Differs(f"'{head.boxes}' and '{head.scores}' do not hold one box and one score a row")
-    for image, rows in enumerate(np.dstack([boxes, scores, labels]).astype(np.float64)):
-        if head.count:
-            count = answer[head.count][image]
-            if count.size != 1 or count.item() not in range(len(rows) + 1):
-                raise _Differs(f"output '{head.count}' counts {count.tolist()} of {len(rows)} rows")
-        used = rows[: int(count.item())] if head.count else rows[~(rows[:, SCORE] <= 0)]
-        if not np.isfinite(used).all():
-            raise _Differs(f"'{head.boxes}' has detections with NaN or infinite values")
-        yield used
+    if not (scores.ndim in (1, 2) and boxes.shape == (*scores.shape, 4) and labels.shape == scores.shape):
+        shapes = ", ".join(f"'{name}' is {list(answer[name].shape)}" for name in head.outputs)
+        raise _Differs(f"the outputs do not hold one detection a row: {shapes}")
+    table = np.concatenate([boxes, scores[..., None], labels[..., None]], -1, dtype=np.float64)
+    return table if table.ndim == 3 else table[None]
+
+
+def _in_use(head: Head, answer: Arrays, table: np.ndarray, image: int) -> np.ndarray:
+    """One image's detections, without the padding."""
+    rows: np.ndarray = table[image]
+    if head.count:
+        counts = answer[head.count].ravel().tolist()
+        if len(counts) != len(table) or counts[image] not in range(len(rows) + 1):
+            raise _Differs(f"output '{head.count}' counts {counts} of {len(rows)} rows")
+        rows = rows[: int(counts[image])]
+    else:
+        rows = rows[(rows[:, SCORE] != 0) & ~(rows[:, LABEL] < 0)]
+    if not np.isfinite(rows).all():
+        raise _Differs(f"'{head.boxes}' has detections with NaN or infinite values")
+    return rows
 
 
 def _describe(row: np.ndarray) -> str:

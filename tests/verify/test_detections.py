@@ -8,6 +8,7 @@ from orchestrator.graph import files
 from orchestrator.verify import plugins
 from orchestrator.verify.compare import TOLERANCES, compare
 from orchestrator.verify.detections import Head, compare_detections
+from orchestrator.verify.heads import Suppression
 from orchestrator.verify.reference import Runner
 
 ROWS = 40
@@ -172,3 +173,35 @@ def test_nothing_detected_proves_nothing(model):
         "unsettled",
         "the model detects nothing in the samples",
     )
+
+
+def test_a_list_of_open_length_is_matched_with_a_padded_one(tmp_path):
+    nodes = [
+        helper.make_node("Transpose", ["odds"], ["by_class"], perm=[0, 2, 1]),
+        helper.make_node("NonMaxSuppression", ["xywh", "by_class", "k", "i", "s"], ["kept"]),
+        helper.make_node("Gather", ["kept", "class_column"], ["labels"], axis=1),
+        helper.make_node("Gather", ["kept", "box_columns"], ["places"], axis=1),
+        helper.make_node("GatherND", ["xywh", "places"], ["corners"]),
+        helper.make_node("GatherND", ["by_class", "kept"], ["scores"]),
+        helper.make_node("Unsqueeze", ["scores", "last"], ["column"]),
+        helper.make_node("Concat", ["corners", "column"], ["boxes"], axis=1),
+    ]
+    weights = {"k": [ROWS], "i": np.float32([0.45]), "s": np.float32([0.5])}
+    weights |= {"class_column": 1, "box_columns": [0, 2], "last": [1]}
+    model = save(tmp_path / "ssd.onnx", nodes, {"boxes": 1, "labels": 7}, weights)
+    expected = list(map(Runner(model), scenes()))
+    heads = Suppression.of(files.load(model)).heads(expected[0])
+    assert heads == [Head("boxes", "boxes", "labels", None, 0.5, pytest.approx(0.45), padded=False)]
+
+    def verdict(rows):
+        answers = (
+            {
+                "boxes": np.pad(truth["boxes"][rows], [(0, 9), (0, 0)]),
+                "labels": np.pad(truth["labels"][rows], (0, 9), constant_values=-1),
+            }
+            for truth in expected
+        )
+        return compare_detections(expected, answers, heads, TOLERANCES["fp32"], compare).verdict
+
+    assert verdict(slice(None, None, -1)) == "match"
+    assert verdict(slice(1, None)) == "mismatch"
