@@ -7,6 +7,7 @@ from pathlib import Path
 from orchestrator import lock as locks
 from orchestrator import report as reports
 from orchestrator import scheduler, sources
+from orchestrator.backends import tensorflow
 from orchestrator.errors import ConvertError, UsageError
 from orchestrator.executors import Choice
 from orchestrator.job.fingerprint import option_files
@@ -76,7 +77,7 @@ def check(
         try:
             uri = job.recipe.source.uri
             if not sources.is_remote(uri):
-                sources.fetch(uri, job.folder)
+                sources.fetch(tensorflow.model_file(uri, job.folder), job.folder)
             if job.recipe.samples:
                 paths.find(job.recipe.samples, job.folder)
             option_files(job)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator import backends, sources, toolchains, zoo
+from orchestrator.backends import tensorflow
 from orchestrator.errors import UsageError, suggest
 from orchestrator.manifest import Shard
 from orchestrator.recipe import Input, Recipe, Target
@@ -30,6 +31,7 @@ class Job:
     toolchain: Toolchain
     options: Any
     locked_weights: dict[str, str] = field(default_factory=dict)
+    reference: Toolchain | None = None  # runs the original model, where that is not ONNX
 
     @property
     def label(self) -> str:
@@ -87,6 +89,7 @@ def _jobs(document: Document, recipe: Recipe, name: str, folder: Path) -> Iterat
     if sources.is_remote(source.uri) and (problem := sources.why_unusable(source.uri, source.sha256)):
         raise document.error(("source",), problem)
     labels: set[str] = set()
+    reference = toolchains.get(tensorflow.TOOLCHAIN) if tensorflow.is_source(source.uri, folder) else None
     for index, target in enumerate(recipe.targets):
         at = ("targets", index)
         if target.label.casefold() in labels:
@@ -94,7 +97,10 @@ def _jobs(document: Document, recipe: Recipe, name: str, folder: Path) -> Iterat
         if target.precision == "int8" and not recipe.samples:
             raise document.error(at, "int8 is calibrated on real inputs, never on noise. Add `samples`.")
         labels.add(target.label.casefold())
-        yield Job(name, folder, recipe, target, *_configure(document, at, target))
+        toolchain, options = _configure(document, at, target)
+        if reference:
+            toolchain = backends.get(toolchain.backend).for_tensorflow(toolchain, options)
+        yield Job(name, folder, recipe, target, toolchain, options, reference=reference)
 
 
 def _configure(document: Document, at: Keys, target: Target) -> tuple[Toolchain, Any]:

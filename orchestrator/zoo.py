@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator import sources
+from orchestrator.backends import tensorflow
 from orchestrator.errors import UsageError
+from orchestrator.manifest import MANIFEST, REPORT
 from orchestrator.recipe import Recipe
 from orchestrator.recipe.document import MAX_BYTES, MAX_DEPTH, Document, parse
 
@@ -50,7 +52,13 @@ class Written:
         pattern = os.path.expanduser(pattern)
         fixed = len(list(itertools.takewhile(lambda part: not glob.has_magic(part), Path(pattern).parts)))
         found = sorted(glob.glob(pattern, root_dir=self.folder, recursive=True))
-        if not (models := [uri for uri in found if (self.folder / uri).is_file()]):
+        if not (
+            models := [
+                uri
+                for uri in found
+                if (self.folder / uri).is_file() or tensorflow.is_source(uri, self.folder)
+            ]
+        ):
             message = f"no file matches {pattern} in {self.folder}. Check the pattern."
             raise self.document.error(("source",), message)
         for uri in models:
@@ -80,8 +88,8 @@ def _expand(given: Iterable[Given]) -> Iterator[Given]:
             yield item
             continue
         paths = [Path(item)]
-        if Path(item).is_dir():
-            paths = [path for path in sorted(Path(item).rglob("*")) if _is_recipe(path.relative_to(item))]
+        if Path(item).is_dir() and not tensorflow.is_source(str(item)):
+            paths = list(_recipes_in(Path(item)))
             if not paths:
                 raise UsageError(f"{item} holds no recipe (*.yaml). `convert init MODEL` writes one.")
         for path in paths:
@@ -90,8 +98,13 @@ def _expand(given: Iterable[Given]) -> Iterator[Given]:
                 yield path
 
 
-def _is_recipe(path: Path) -> bool:
-    return path.suffix.lower() in (".yaml", ".yml") and not any(part.startswith(".") for part in path.parts)
+def _recipes_in(folder: Path) -> Iterator[Path]:
+    """Output folders are passed over, since some artifacts hold YAML of their own."""
+    for path in sorted(folder.glob("[!.]*")):
+        if not path.is_dir():
+            yield from [path] if path.suffix.lower() in (".yaml", ".yml") else []
+        elif not (path.is_symlink() or (path / MANIFEST).exists() or (path / REPORT).exists()):
+            yield from _recipes_in(path)
 
 
 def _read(item: Given, targets: Sequence[str], bases: dict[Path, Document]) -> Written:
@@ -100,7 +113,7 @@ def _read(item: Given, targets: Sequence[str], bases: dict[Path, Document]) -> W
         return Written(Document(f"the recipe for {stem}", item), Path.cwd(), stem)
     origin = sources.public(str(item))
     path = Path(origin)
-    if sources.is_remote(origin) or path.suffix.lower() == ".onnx":
+    if sources.is_remote(origin) or path.suffix.lower() == ".onnx" or tensorflow.is_source(origin):
         if not targets:
             raise UsageError(f"{origin} is a model, not a recipe. Say what to make of it: --target openvino")
         data = {"source": str(item), "targets": list(dict.fromkeys(targets))}

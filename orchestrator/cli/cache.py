@@ -45,4 +45,5 @@ def prune(
     disk.sweep(disk.home() / "work")
     if not older_than:
         shutil.rmtree(digests.notes(), ignore_errors=True)
+        shutil.rmtree(store.lessons, ignore_errors=True)
     print(f"Removed {len(old)} results, {sum(entry.size for entry in old) / 1e6:.1f} MB.")

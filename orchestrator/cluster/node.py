@@ -90,7 +90,7 @@ class _Site:
         job, found, blank, tried = request.miss
         if request.program != fingerprint.program():
             raise _other_version()
-        toolchain = replace(job.toolchain, folder=toolchains.get(job.toolchain.name).folder)
+        toolchain = _as_defined_here(job.toolchain)
         if toolchain.digest != request.definition:
             raise _other_version()
         if found.stamps != self._received:
@@ -103,7 +103,8 @@ class _Site:
         moved["stamps"] = {}  # the run's machine watches the originals
         if (platform := toolchains.this_platform()) != request.platform:
             moved["settings"] = digests.of_data([found.settings, platform])
-        job = replace(job, toolchain=toolchain, folder=self._moved(job.folder))
+        reference = job.reference and _as_defined_here(job.reference)
+        job = replace(job, toolchain=toolchain, reference=reference, folder=self._moved(job.folder))
         return Miss(job, replace(found, **moved), blank, tried)
 
     def _moved(self, value: Any) -> Any:
@@ -116,6 +117,10 @@ class _Site:
 
 
 _site = cache(_Site)
+
+
+def _as_defined_here(toolchain: toolchains.Toolchain) -> toolchains.Toolchain:
+    return replace(toolchain, folder=toolchains.get(toolchain.name).folder)
 
 
 def _other_version() -> Unavailable:

@@ -21,6 +21,7 @@ from orchestrator.plan import Job
 from orchestrator.progress import Progress
 from orchestrator.store import output
 from orchestrator.store.cache import Cache
+from orchestrator.toolchains import Toolchain
 
 
 class Miss(NamedTuple):
@@ -88,7 +89,7 @@ class Runner:
         """Deliver the result, and say whether it was cached after all, under a key that took the toolchain to tell."""
         job, found, blank, tried = miss
         self.progress.step(job.label, f"preparing {job.toolchain.name}")
-        environment = self._environment(job)
+        environment = self._environment(job.toolchain)
         blank.key = key = found.key(environment.executor, environment.pin, environment.gpu)
         blank.toolchain = Pin(
             name=job.toolchain.name,
@@ -101,7 +102,8 @@ class Runner:
         if key not in tried and (manifest := self._reuse(job, key, blank)):
             return manifest, True
 
-        order = Order(job, found, environment, blank, worker.folder, shared)
+        reference = self._environment(job.reference) if job.reference else None
+        order = Order(job, found, environment, blank, worker.folder, shared, reference)
         with self.memory.holding(needed_mib(job, found)):
             made: Manifest = worker.call(
                 "convert",
@@ -137,13 +139,13 @@ class Runner:
             return None
         return manifest
 
-    def _environment(self, job: Job) -> Environment:
+    def _environment(self, toolchain: Toolchain) -> Environment:
         """Each toolchain is prepared once a run, and one that cannot be is not asked again."""
-        which = repr(job.toolchain)
+        which = repr(toolchain)
         with self._preparing[which]:
             if which not in self._prepared:
                 try:
-                    self._prepared[which] = executors.prepare(job.toolchain, self.executor, self.progress.say)
+                    self._prepared[which] = executors.prepare(toolchain, self.executor, self.progress.say)
                 except Unavailable as refusal:
                     self._prepared[which] = refusal
         if isinstance(prepared := self._prepared[which], Unavailable):

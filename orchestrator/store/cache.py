@@ -24,6 +24,7 @@ class Cache:
         folder = Path(location).absolute() if location else disk.home() / "cache"
         self.location = str(folder)
         self._results = folder / "results"
+        self.lessons = folder / "lessons"  # what has worked before, for each architecture
 
     def get(self, key: str) -> tuple[Manifest, Path] | None:
         """An entry whose files are still what its manifest says. A damaged one is dropped."""

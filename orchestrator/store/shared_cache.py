@@ -24,7 +24,7 @@ class SharedCache(Cache):
         if not is_url(url):
             raise UsageError(f"--cache takes a folder or s3://bucket/path, not {url.partition(':')[0]}://.")
         self._bucket, self._local = Bucket(url), Cache()
-        self.location = self._bucket.url
+        self.location, self.lessons = self._bucket.url, self._local.lessons
         self._say = say
         self._said: set[str] = set()
         self._reachable = True
