@@ -129,7 +129,7 @@ def _description(model: "ir.Model") -> list[str]:
     nodes = [node for body in files.bodies(model) for node in body.all_nodes()]
     operators = Counter(f"{node.domain}.{node.op_type}".lstrip(".") for node in nodes)
     opsets = (f"{domain} {version}".strip() for domain, version in sorted(model.opset_imports.items()))
-    weights = f"{sum(tensor.nbytes for tensor in files.tensors(model)) / 1e6:,.1f} MB"
+    weights = f"{files.size_of_weights(model) / 1e6:,.1f} MB"
     beside = ", ".join(files.weight_files(model))
     return [
         f"IR {model.ir_version}, opset {', '.join(opsets)}",

@@ -11,6 +11,8 @@ from orchestrator.errors import ModelError
 
 # Protobuf stops at 2 GiB, and serializing holds the weights in memory twice over.
 LARGEST_EMBEDDED = 1 << 30
+# Shape inference reads operands such as the sizes of a Split, and only from the model file itself.
+_SMALLEST_EXTERNAL = 1024
 
 
 def load(path: Path) -> ir.Model:
@@ -39,11 +41,26 @@ def load(path: Path) -> ir.Model:
 def save(model: ir.Model, path: Path, *, external: bool | None = None) -> None:
     """Write a model, with large weights in `<path>.data`. `external` overrides the choice by size."""
     if external is None:
-        external = sum(tensor.nbytes for tensor in tensors(model)) > LARGEST_EMBEDDED
+        external = size_of_weights(model) > LARGEST_EMBEDDED
     if external:
-        ir.save(model, path, format="protobuf", external_data=f"{path.name}.data")
+        ir.save(
+            model,
+            path,
+            format="protobuf",
+            external_data=f"{path.name}.data",
+            size_threshold_bytes=_SMALLEST_EXTERNAL,
+        )
     else:
-        ir.save(ir.external_data.load_to_model(model), path, format="protobuf")
+        ir.save(embed(model), path, format="protobuf")
+
+
+def embed(model: ir.Model) -> ir.Model:
+    """Read the external weights into the model, in place."""
+    return ir.external_data.load_to_model(model)
+
+
+def size_of_weights(model: ir.Model) -> int:
+    return sum(tensor.nbytes for tensor in tensors(model))
 
 
 def weight_files(model: ir.Model) -> list[str]:

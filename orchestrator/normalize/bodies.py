@@ -1,6 +1,6 @@
 """Putting a body in its node's place: a function's, or a branch of an If."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import onnx
 import onnx_ir as ir
@@ -33,25 +33,12 @@ def expand(op: Builder, node: ir.Node) -> Outputs:
     attributes = {found.name: ir.serde.deserialize_attribute(found) for found in defaults} | dict(
         node.attributes
     )
-    for parameter, given in zip(function.inputs, operands(node, len(function.inputs)), strict=True):
-        if given is not None:
-            _redirect(parameter, given)
-        for reader, index in parameter.uses():
-            reader.replace_input_with(index, None)
     for domain, version in function.opset_imports.items():
         op.model.opset_imports.setdefault(domain, version)
     for inner in function.all_nodes():
         inner.version = function.opset_imports.get(inner.domain, version_of(node, op.model))
-        inner.name = None
         _bind(inner, attributes)
-    for inner in function:
-        for value in inner.outputs:
-            value.name, value.shape = None if value.name else "", None
-        for body in subgraphs(inner):
-            for value in list(values(body)):
-                value.name = value.name and op.editor.fresh(value.name)
-    passed = dict(zip(function.inputs, node.inputs, strict=False))
-    results = iter(passed.get(value, value) for value in splice(op, function.graph))
+    results = iter(_call(op, function.graph, operands(node, len(function.inputs))))
     return [next(results) if name else None for name in wanted]
 
 
@@ -59,6 +46,35 @@ def inline_branch(op: Builder, node: ir.Node) -> Outputs | None:
     """The rule that replaces an If with the branch that it always takes."""
     branch = op.facts.taken_branch(node)
     return None if branch is None else splice(op, branch)
+
+
+def splice_copy(op: Builder, graph: ir.Graph, arguments: Sequence[ir.Value]) -> list[ir.Value]:
+    """As `splice`, but the graph stays whole, and so can be used again."""
+    copy = graph.clone(allow_outer_scope_values=True)
+    for inner in copy.all_nodes():
+        inner.version = version_of(inner, op.model)
+    return _call(op, copy, arguments)
+
+
+def _call(op: Builder, graph: ir.Graph, arguments: Sequence[ir.Value | None]) -> list[ir.Value]:
+    """Splice a graph that was copied for one use: its parameters become the arguments, and its names go."""
+    passed = dict(zip(graph.inputs, arguments, strict=True))
+    for parameter, given in passed.items():
+        _redirect(parameter, given)
+    weights = list(graph.initializers.values())
+    graph.initializers.clear()
+    for value in weights:
+        value.name = op.editor.fresh(str(value.name))
+    for inner in graph.all_nodes():
+        inner.name = None
+    for inner in graph:
+        for value in inner.outputs:
+            value.name, value.shape = None if value.name else "", None
+        for body in subgraphs(inner):
+            for value in list(values(body)):
+                value.name = value.name and op.editor.fresh(value.name)
+    graph.inputs.clear()
+    return [passed.get(value) or value for value in splice(op, graph)]
 
 
 def splice(op: Builder, graph: ir.Graph) -> list[ir.Value]:
@@ -87,7 +103,7 @@ def splice(op: Builder, graph: ir.Graph) -> list[ir.Value]:
     return [moved.get(value, value) for value in results]
 
 
-def _redirect(old: ir.Value, new: ir.Value) -> None:
+def _redirect(old: ir.Value, new: ir.Value | None) -> None:
     for reader, index in old.uses():
         reader.replace_input_with(index, new)
 

@@ -171,6 +171,10 @@ class Builder:
         order[axis], order[-1] = order[-1], order[axis]
         return self.transpose(self.MatMul(self.transpose(value, order), matrix), order)
 
+    def stack(self, values: Sequence[ir.Value], axis: int) -> ir.Value:
+        parts = [self.Unsqueeze(value, axes=[axis]) for value in values]
+        return self.Concat(*parts, axis=axis) if len(parts) > 1 else parts[0]
+
     def transpose(self, value: ir.Value, order: Sequence[int]) -> ir.Value:
         return value if list(order) == sorted(order) else self.Transpose(value, perm=list(order))
 

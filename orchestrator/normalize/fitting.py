@@ -9,9 +9,18 @@ from onnx.defs import OpSchema
 from orchestrator.normalize.bodies import expand
 from orchestrator.normalize.builder import Builder, Outputs
 from orchestrator.normalize.facts import stored
-from orchestrator.normalize.nodes import NO_EQUIVALENT, Cannot, find_schema, is_op, subgraphs, version_of
+from orchestrator.normalize.nodes import (
+    NO_EQUIVALENT,
+    Cannot,
+    attribute,
+    find_schema,
+    is_op,
+    subgraphs,
+    version_of,
+)
 from orchestrator.normalize.opsets import has_kernel, input_types, rejected_type, restate, widen
 from orchestrator.normalize.rules import DECOMPOSITIONS, LOWERING, RAISING
+from orchestrator.normalize.rules.layout import without_empties
 
 
 def fold(op: Builder, node: ir.Node) -> Outputs | None:
@@ -36,6 +45,8 @@ def decompose(op: Builder, node: ir.Node) -> Outputs:
 
 def fit(op: Builder, node: ir.Node) -> Outputs | None:
     """The rule that leaves only nodes of the builder's opset that the toolchain has."""
+    if node.name is None and (outputs := _needless(op, node)) is not None:
+        return outputs
     if node.op_type in op.editor.lacks_ops:
         why = f"the toolchain lacks {node.op_type}"
     elif node.domain != "":
@@ -49,6 +60,14 @@ def fit(op: Builder, node: ir.Node) -> Outputs | None:
         return fold(op, node) or decompose(op, node)
     except Cannot as reason:
         raise Cannot(why if str(reason) in why else f"{why}, and {reason}") from None
+
+
+def _needless(op: Builder, node: ir.Node) -> Outputs | None:
+    """Function bodies are written for every case, and so hold nodes that do nothing in this one."""
+    if node.graph is not None:
+        return None
+    same_type = is_op(node, "Cast") and input_types(op, node) == [attribute(node, "to")]
+    return node.inputs if same_type or is_op(node, "Identity") else without_empties(op, node)
 
 
 def _convert(op: Builder, node: ir.Node) -> Outputs | None:

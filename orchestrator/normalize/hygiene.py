@@ -138,7 +138,7 @@ def fill_empty_inputs(op: Builder, node: ir.Node) -> Outputs | None:
     while inputs[-1] is None:
         inputs.pop()
     filled = [_stand_in(op, node, index) if value is None else value for index, value in enumerate(inputs)]
-    if tuple(filled) == node.inputs:
+    if sum(value is None for value in filled) == node.inputs.count(None):
         return None
     return op.several(node.op_type, len(node.outputs), *filled, **attributes(node))
 
@@ -165,10 +165,10 @@ def embed_weights(editor: Editor) -> str | None:
     names = files.weight_files(model)
     if not names:
         return None
-    if (size := sum(tensor.nbytes for tensor in files.tensors(model))) > _PROTOBUF_LIMIT:
+    if (size := files.size_of_weights(model)) > _PROTOBUF_LIMIT:
         raise RepairRefused(
             f"Cannot embed {size / 1e9:.1f} GB of weights: an ONNX file holds 2 GiB at most. "
             "Choose a toolchain that reads external weights."
         )
-    ir.external_data.load_to_model(model)
+    files.embed(model)
     return f"moved the weights from {counted(len(names), 'file')} into the model"

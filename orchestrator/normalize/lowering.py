@@ -9,6 +9,7 @@ from orchestrator.limits import Limits
 from orchestrator.normalize.editor import Editor
 from orchestrator.normalize.fitting import fit
 from orchestrator.normalize.nodes import NEWEST_OPSET, tally
+from orchestrator.normalize.rules.control import SEQUENCES
 
 OLDEST_TARGET = 11
 
@@ -25,14 +26,21 @@ def target_opset(model: ir.Model, limits: Limits) -> int:
 def convert(editor: Editor, opset: int, lacks_ops: Collection[str]) -> dict[str, str]:
     """Both in one pass, since either may bring in a node that the other must rewrite. Says what it did."""
     model, was = editor.model, editor.opset
+    if not set(lacks_ops).isdisjoint(SEQUENCES):
+        lacks_ops = {*lacks_ops, *SEQUENCES}
     editor.opset, editor.lacks_ops = opset, lacks_ops
     lacking = sorted({node.op_type for node in editor.nodes()}.intersection(lacks_ops))
     if opset == was and not lacking:
         return {}
     move = f"opset {was} to {opset}"
     goals = [f"take {move}"] * (opset != was) + [f"do without {', '.join(lacking)}"] * bool(lacking)
-    rewritten = editor.apply(fit, " and ".join(goals))
-    while any(True for _ in model.graph.subgraphs()) and editor.apply(fit, " and ".join(goals)):
+    goal, rewritten = " and ".join(goals), []
+    if "Loop" in lacking and any(op_type in SEQUENCES for op_type in lacking):
+        editor.lacks_ops = {*lacks_ops} - {*SEQUENCES}  # a sequence may be carried from turn to turn
+        rewritten = editor.apply(fit, goal)
+        editor.lacks_ops = lacks_ops
+    rewritten += editor.apply(fit, goal)
+    while any(True for _ in model.graph.subgraphs()) and editor.apply(fit, goal):
         pass  # a function's body brought subgraphs of its own
     model.opset_imports[""] = opset
     for node in editor.nodes():

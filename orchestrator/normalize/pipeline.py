@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import onnx_ir as ir
 
 from orchestrator.errors import UsageError, suggest
+from orchestrator.graph import files
 from orchestrator.limits import Limits
-from orchestrator.normalize import folding, hygiene, ir_version, lowering
+from orchestrator.normalize import folding, hygiene, ir_version, lowering, vendor_forms
 from orchestrator.normalize.builder import Rule
 from orchestrator.normalize.editor import Editor
 from orchestrator.normalize.evaluate import Array
 from orchestrator.normalize.nodes import tally
 from orchestrator.normalize.retyping import retype
-from orchestrator.normalize.rules import softmax
+from orchestrator.normalize.rules import layout, reductions, softmax
 from orchestrator.normalize.shapes import freeze, pin, write_shapes
 from orchestrator.normalize.simplify import simplify
 
@@ -42,6 +43,8 @@ _BEFORE_LOWERING: dict[str, Repair] = {
 }
 _AFTER_LOWERING: dict[str, Repair] = {
     "softmax-last-axis": each(softmax.last_axis_only, "put every Softmax on the last axis"),
+    "variance-by-axis": each(reductions.variance_by_axis, "take each variance over one axis at a time"),
+    "empty-tensors": each(layout.without_empties, "remove the empty tensors"),
     "empty-inputs": each(hygiene.fill_empty_inputs, "fill the inputs that are left out"),
 }
 _LAST: dict[str, Repair] = {
@@ -52,7 +55,9 @@ _LAST: dict[str, Repair] = {
     "embed-weights": hygiene.embed_weights,
 }
 # The names that `Limits.repairs` may hold. They run in this order, whatever the order there.
-REPAIRS = _BEFORE_LOWERING | _AFTER_LOWERING | _LAST
+REPAIRS = _BEFORE_LOWERING | _AFTER_LOWERING | vendor_forms.REPAIRS | _LAST
+# All other repairs rewrite nodes, and need the types and shapes that only a function's caller has.
+_AROUND_FUNCTIONS = {"node-order", "weights-as-inputs", "stale-shapes", "unused-opsets", "embed-weights"}
 
 
 @dataclass
@@ -73,9 +78,7 @@ def repair(
     for name in limits.repairs:
         if name not in REPAIRS:
             raise UsageError(f"There is no repair '{name}'. {suggest(name, REPAIRS)}")
-    editor = Editor(model)
-    opset = lowering.target_opset(model, limits)
-    wanted = {"node-order", *limits.repairs}
+    editor, opset = Editor(model), lowering.target_opset(model, limits)
     lines: list[str] = []
 
     def note(name: str, done: str | None) -> bool:
@@ -88,25 +91,38 @@ def repair(
             if name in wanted:
                 note(name, step(editor))
 
-    if note("pin-shapes", pin(editor, {name: shapes[name] for name in shapes if name not in frozen})):
-        wanted.add("stale-shapes")
-    if note("freeze", freeze(editor, frozen)) or "fold-constants" in wanted:
-        wanted.add("known-branches")
-    if limits.static_shapes:
-        wanted |= {"inline-functions", "known-branches", "fold-shapes"}
-    if (limits.max_ir or model.ir_version) < min(model.ir_version, 10) or opset != editor.opset:
-        wanted.add("inline-functions")
-    bodies = (node for function in model.functions.values() for node in function.all_nodes())
-    if any(node.op_type in limits.lacks_ops for node in bodies) or limits.lacks_types:
-        wanted.add("inline-functions")
+    pinned = note("pin-shapes", pin(editor, {name: shapes[name] for name in shapes if name not in frozen}))
+    note("freeze", freeze(editor, frozen))
+    wanted = _wanted(model, limits, converts=opset != editor.opset, pinned=pinned, frozen=bool(frozen))
     run(_BEFORE_LOWERING)
     for name, done in lowering.convert(editor, opset, limits.lacks_ops).items():
         note(name, done)
     run(_AFTER_LOWERING)
     for name in sorted(set(limits.lacks_types)):
         note("types", retype(editor, name))
+    run(vendor_forms.REPAIRS)
     run(_LAST)
     if lines:
         note("ir-version", ir_version.admit_new_weights(editor))
     note("ir-version", ir_version.lower_ir(editor, limits.max_ir))
     return Repaired(model, lines, editor.renamed)
+
+
+def _wanted(model: ir.Model, limits: Limits, *, converts: bool, pinned: bool, frozen: bool) -> set[str]:
+    """The repairs that the limits name, and those that they imply."""
+    wanted = {"node-order", *limits.repairs}
+    if pinned:
+        wanted.add("stale-shapes")
+    if limits.static_shapes or frozen or "fold-constants" in wanted or "If" in limits.lacks_ops:
+        wanted.add("known-branches")
+    # Without INT64, a constant shape would otherwise reach its Reshape through two casts.
+    if limits.static_shapes or "int64" in limits.lacks_types:
+        wanted.add("fold-shapes")
+    lacking = any(
+        node.op_type in limits.lacks_ops for body in files.bodies(model) for node in body.all_nodes()
+    )
+    # Functions took their present form in IR 10.
+    older = (limits.max_ir or model.ir_version) < min(model.ir_version, 10)
+    if converts or lacking or older or limits.lacks_types or wanted - _AROUND_FUNCTIONS:
+        wanted.add("inline-functions")
+    return wanted

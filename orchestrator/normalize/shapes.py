@@ -50,6 +50,7 @@ def freeze(editor: Editor, frozen: Mapping[str, Array]) -> str | None:
 
 def write_shapes(editor: Editor) -> str | None:
     """Declare for every tensor what inference finds, in place of what the file said."""
+    editor.refresh()  # so that the result depends on the graph alone, not on the rewrites that led to it
     graph = editor.model.graph
     found = {value: editor.facts[value] for node in editor.nodes() for value in node.outputs if value.name}
     found |= {value: declared(value) for value in graph.inputs}  # turns -1 into an open dimension

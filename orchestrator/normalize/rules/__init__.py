@@ -4,6 +4,7 @@ from orchestrator.normalize.bodies import expand
 from orchestrator.normalize.builder import Rule
 from orchestrator.normalize.rules import (
     changed,
+    control,
     einsum,
     elementwise,
     layout,
@@ -11,6 +12,7 @@ from orchestrator.normalize.rules import (
     pooling,
     quantized,
     recurrent,
+    reductions,
     resize,
     sampling,
     signal,
@@ -63,6 +65,8 @@ RAISING: Changes = {
 
 # An operator in terms of others, at any opset. A rule returns None to leave it to ONNX's function body.
 DECOMPOSITIONS: dict[str, Rule] = {
+    **control.DECOMPOSITIONS,
+    **reductions.DECOMPOSITIONS,
     **elementwise.DECOMPOSITIONS,
     **layout.DECOMPOSITIONS,
     **norms.DECOMPOSITIONS,

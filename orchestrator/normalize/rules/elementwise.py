@@ -153,6 +153,12 @@ def affine(op: Builder, node: ir.Node) -> Outputs:
     return op.Add(op.Mul(*node.inputs, attribute(node, "alpha", 1.0)), attribute(node, "beta", 0.0))
 
 
+def is_infinite(op: Builder, node: ir.Node) -> Outputs:
+    (x,) = operands(node, 1)
+    above = op.Greater(x, op.dtype(x).max if attribute(node, "detect_positive", 1) else np.inf)
+    return op.Or(above, op.Less(x, op.dtype(x).min if attribute(node, "detect_negative", 1) else -np.inf))
+
+
 def _total(op: Builder, *terms: Any) -> ir.Value:
     return functools.reduce(op.Add, terms)  # type: ignore[no-any-return]
 
@@ -186,6 +192,7 @@ DECOMPOSITIONS: dict[str, Rule] = {
     "HardSwish": _formula(lambda op, x: op.Mul(x, op.HardSigmoid(x, alpha=1 / 6, beta=0.5))),
     "Identity": lambda op, node: node.inputs,
     "ImageScaler": image_scaler,
+    "IsInf": is_infinite,
     "IsNaN": _formula(lambda op, x: op.Not(op.Equal(x, x))),
     "LeakyRelu": leaky,
     "Less": _formula(lambda op, x, y: op.Greater(y, x)),

@@ -5,9 +5,8 @@ import math
 import numpy as np
 import onnx_ir as ir
 
-from orchestrator.normalize.bodies import splice
 from orchestrator.normalize.builder import END, Builder, Outputs, Rule
-from orchestrator.normalize.nodes import Cannot, attribute, operands, subgraphs
+from orchestrator.normalize.nodes import Cannot, attribute, is_op, operands
 
 _LONGEST_SCAN = 2048  # a running sum as a product takes the square of this in memory
 
@@ -28,6 +27,19 @@ def split(op: Builder, node: ir.Node) -> Outputs:
         parts.append(op.Slice(x, starts=start, ends=end, axes=[axis]))
         start = end
     return parts
+
+
+def without_empties(op: Builder, node: ir.Node) -> Outputs | None:
+    """Converters that predate tensors with no elements fail on a Concat or Split that has one."""
+    if not is_op(node, "Concat", "Split"):
+        return None
+    parts = operands(node) if node.op_type == "Concat" else node.outputs
+    kept = [part for part in parts if 0 not in (op.facts[part].shape or ())]
+    if len(kept) in (0, len(parts)):
+        return None
+    if node.op_type == "Split":
+        return split(op, node)
+    return op.like(node, *kept) if kept[1:] else kept
 
 
 def crop(op: Builder, node: ir.Node) -> Outputs:
@@ -145,22 +157,6 @@ def tensor_scatter(op: Builder, node: ir.Node) -> Outputs:
     return op.ScatterElements(cache, op.Expand(places, op.Shape(update)), update, axis=axis)
 
 
-def both_branches(op: Builder, node: ir.Node) -> Outputs:
-    """Compute both and choose afterwards."""
-    branches = [node.attributes[name].as_graph() for name in ("then_branch", "else_branch")]
-    if taken := op.facts.taken_branch(node):
-        return splice(op, taken)
-    if any(op.facts[value].size is None for value in node.outputs):
-        raise Cannot(
-            "its condition is computed at run time and its branches differ in shape; freeze that input"
-        )
-    if any(any(subgraphs(inner)) and inner.op_type != "If" for body in branches for inner in body):
-        raise Cannot("a branch holds a loop, which may not end when it is run out of turn")
-    condition = op.Reshape(*node.inputs, np.zeros(0, int))
-    pairs = zip(*(splice(op, branch) for branch in branches), strict=True)
-    return [op.Where(condition, yes, no) for yes, no in pairs]
-
-
 def _from_start(op: Builder, indices: ir.Value, size: ir.Value | int) -> ir.Value:
     return op.Add(indices, op.Mul(op.cast(op.Less(indices, 0), op.dtype(indices)), size))
 
@@ -173,7 +169,6 @@ DECOMPOSITIONS: dict[str, Rule] = {
     "Expand": expand,
     "GatherElements": gather_elements,
     "GatherND": gather_nd,
-    "If": both_branches,
     "Scatter": lambda op, node: op.ScatterElements(*node.inputs, axis=attribute(node, "axis", 0)),
     "ScatterND": scatter_nd,
     "SpaceToDepth": space_to_depth,

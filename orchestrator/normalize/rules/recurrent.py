@@ -7,8 +7,8 @@ import onnx_ir as ir
 
 from orchestrator.normalize.builder import Builder, Outputs
 from orchestrator.normalize.nodes import Cannot, attribute, attributes, operands
+from orchestrator.normalize.rules.control import LONGEST_UNROLLED
 
-_LONGEST_UNROLLED = 512
 _ACTIVATIONS = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"]}
 _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 _SWAP = [1, 0, 2]
@@ -37,7 +37,7 @@ def unroll(op: Builder, node: ir.Node) -> Outputs:
     ):
         raise Cannot("only the plain cell is unrolled, without peepholes, clipping or other activations")
     steps = op.size(x, 0)
-    if not 0 < steps <= _LONGEST_UNROLLED:
+    if not 0 < steps <= LONGEST_UNROLLED:
         raise Cannot(f"its {steps} time steps are too many to unroll")
     if lengths is not None and set(op.ints(lengths)) != {steps}:
         raise Cannot("its sequences differ in length")
@@ -47,7 +47,7 @@ def unroll(op: Builder, node: ir.Node) -> Outputs:
         for index, reverse in enumerate(backwards[attribute(node, "direction", "forward")])
     ]
     sequences, *states = zip(*runs, strict=True)
-    return [_stack(op, sequences, 1), *(_stack(op, state, 0) for state in states)]
+    return [op.stack(sequences, 1), *(op.stack(state, 0) for state in states)]
 
 
 def _run(op: Builder, node: ir.Node, direction: int, steps: int, reverse: bool) -> list[ir.Value]:
@@ -90,9 +90,4 @@ def _run(op: Builder, node: ir.Node, direction: int, steps: int, reverse: bool) 
             c = op.Add(op.Mul(keep, c), op.Mul(enter, op.Tanh(op.Add(now[3], fed(h, 3)))))
             h = op.Mul(leave, op.Tanh(c))
         outputs.append(h)
-    return [_stack(op, outputs[::-1] if reverse else outputs, 0), h, c]
-
-
-def _stack(op: Builder, values: Any, axis: int) -> ir.Value:
-    parts = [op.Unsqueeze(value, axes=[axis]) for value in values]
-    return op.Concat(*parts, axis=axis) if len(parts) > 1 else parts[0]
+    return [op.stack(outputs[::-1] if reverse else outputs, 0), h, c]
