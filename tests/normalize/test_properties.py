@@ -14,8 +14,6 @@ from tests.support import ROOT
 
 NEW_OPERATORS = ("Gelu", "HardSwish", "Mish", "LayerNormalization", "GroupNormalization", "Einsum", "Pow")
 OWN_REPAIRS = [name for name in REPAIRS if name not in vendor_forms.REPAIRS]
-    name for name, step in REPAIRS.items() if f"`{name}`" in (ROOT / "docs/repairs.md").read_text()
-]
 LIMITS = {
     **{name: {"repairs": (name,)} for name in OWN_REPAIRS},
     **{f"opset {opset}": {"max_opset": opset} for opset in (11, 13, 17)},
@@ -66,7 +64,9 @@ result = repaired(random_model(3, blocks=40), **{LIMITS["all"]})[0]
 print(hashlib.sha256(result.SerializeToString()).hexdigest())
 """
     printed = {
-        subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, env=os.environ | {"PYTHONHASHSEED": seed})
+        subprocess.check_output(
+            [sys.executable, "-c", script], cwd=ROOT, env=os.environ | {"PYTHONHASHSEED": seed}
+        )
         for seed in "12"
     }
     assert len(printed) == 1
