@@ -45,6 +45,7 @@ class Baseline:
     inputs_vary: bool = True
     calibration_files: list[Path] = field(default_factory=list)
     heads: list[Head] = field(default_factory=list)  # detections, which are compared by matching
+    is_shared: bool = False  # whether other targets will use it
 
     @property
     def samples(self) -> SampleFolder:
@@ -110,6 +111,7 @@ def _make(order: Order, folder: Path) -> Baseline:
     model = files.load(path)
     inputs = resolve(model, order.job.recipe.inputs)
     baseline = Baseline(path, folder, inputs, ports.outputs(model), own_precision(model))
+    baseline.is_shared = len(order.job.recipe.targets) > 1
     baseline.heads = list(plugins.heads(model))
     suppression = Suppression.of(model)
     del model

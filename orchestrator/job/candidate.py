@@ -1,7 +1,8 @@
 """One way to try a job: the original model, repaired to meet some limits, and the converter's options."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from orchestrator.backends.base import Artifact
 from orchestrator.errors import ModelError, RepairRefused
 from orchestrator.graph import files, ports
 from orchestrator.job.baseline import Baseline
+from orchestrator.job.repaired import once
 from orchestrator.limits import Limits
 from orchestrator.manifest import Binding
 from orchestrator.normalize.pipeline import repair
@@ -96,5 +98,6 @@ def prepare(baseline: Baseline, limits: Limits) -> Candidate:
         if not (spec.profile or declared[spec.name].is_static)
     }
     frozen = {spec.name: next(iter(baseline.samples))[spec.name] for spec in baseline.inputs if spec.frozen}
-    repaired = repair(model, limits, shapes=shapes, frozen=frozen)
+    make = partial(repair, model, limits, shapes=shapes, frozen=frozen)
+    repaired = once(baseline.folder, [asdict(limits), shapes], make) if baseline.is_shared else make()
     return Candidate(repaired.model, baseline, repaired.repairs, repaired.names)

@@ -18,6 +18,8 @@ class Order:
     folder: Path  # the worker's own. Toolchains see only `bench` in it
     shared: Path  # for what the recipe's targets have in common
     reference: Environment | None = None  # runs the original model, where that is not ONNX
+    lessons: Path | None = None  # where what worked for each architecture is remembered
+    force: bool = False  # start afresh, whatever is remembered
 
     @property
     def result(self) -> Path:
