@@ -4,9 +4,13 @@ import json
 import os
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import onnx
+import onnx.parser
 import pytest
 import yaml
 
@@ -46,6 +50,42 @@ def need_engine(*names):
         return engine.connect()
     except Unavailable as reason:
         lacking(str(reason))
+
+
+def onnx_model(text, opset=13, ir=8, **weights):
+    """A model from ONNX's text form, as in `(float[2] x) => (float[2] y) { y = Relu(x) }`."""
+    model = onnx.parser.parse_model(f'<ir_version: {ir}, opset_import: ["" : {opset}]> graph {text}')
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in weights.items())
+    return model
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape).astype(np.float32)
+
+
+def dense(seed=0, **versions):
+    """The smallest model with weights."""
+    text = "(float[1, 32] x) => (float[1, 16] y) { z = MatMul(x, w) y = Tanh(z) }"
+    return onnx_model(text, w=noise(32, 16, seed=seed) / 4, **versions)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (met := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return met
+
+
+def processes_with(text):
+    """The ids of the processes that have `text` in their command line, environment or working folder."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            about = (process / "cmdline").read_bytes() + (process / "environ").read_bytes()
+            if text.encode() in about + bytes((process / "cwd").readlink()):
+                found.append(int(process.name))
+    return found
 
 
 class Project:

@@ -81,7 +81,7 @@ def compare(
                 if not _unlike(array, answer[name]):
                     noise[name].add(array, answer[name])
 
-    errors, problems = [], []
+    errors, problems, doubtful = [], [], []
     for name, tally in tallies.items():
         allowed = _widened(tolerance, noise[name].errors())
         excess = _excess(tally.errors(), allowed)
@@ -90,11 +90,16 @@ def compare(
         if excess:
             problems.append(f"output '{name}' has {excess}")
         too_noisy = allowed.relative > max(_TOO_NOISY, tolerance.relative)
-        decisive = tally.is_lively(inputs_vary=inputs_vary) and not too_noisy
+        lively = tally.is_lively(inputs_vary=inputs_vary)
+        if lively and too_noisy and _excess(tally.errors(), tolerance):
+            doubtful.append(name)
+        decisive = lively and name not in doubtful
         errors.append(_record(name, tally, allowed, decisive))
     if problems:
         more = f" (and {len(problems) - 1} more outputs differ)" if problems[1:] else ""
         return Comparison("mismatch", problems[0] + more, errors)
+    if doubtful:
+        return Comparison("unsettled", f"output '{doubtful[0]}' is mostly rounding noise on the samples", errors)
     if not any(error.decisive for error in errors):
         return Comparison("unsettled", "every output is constant or saturated on the samples", errors)
     return Comparison("match", None, errors)
