@@ -4,6 +4,15 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class Rewrite:
+    """Another form for every node of a kind that a converter was seen to get wrong."""
+
+    form: str
+    kind: str  # as `normalize.variants.kind_of` describes a node
+    beside: tuple[str, ...] = ()  # if any, only nodes next to one of these operators
+
+
+@dataclass(frozen=True)
 class Limits:
     max_ir: int | None = None
     min_opset: int | None = None
@@ -15,3 +24,4 @@ class Limits:
     lacks_ops: tuple[str, ...] = ()
     # Further repairs that it needs, by their names in docs/repairs.md.
     repairs: tuple[str, ...] = ()
+    rewrites: tuple[Rewrite, ...] = ()

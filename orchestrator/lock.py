@@ -36,9 +36,10 @@ def update(path: Path, jobs: Sequence[Job], say: Say) -> None:
     for job in jobs:
         lock.toolchains[_definition(job)] = job.toolchain.digest
         lock.sources[job.name] = fingerprint.take(job, lambda model: list_weights(model, say)).origin
-    for image in sorted({image for job in jobs if (image := _image(job))}):
+    users = {image: job.toolchain for job in jobs if (image := _image(job))}
+    for image, toolchain in sorted(users.items()):
         try:
-            lock.images[image] = images.pinned(image)
+            lock.images[image] = images.pinned(images.name_of(toolchain) if toolchain.image else image)
         except Unavailable as refusal:
             outcome = (
                 "keeps its old pin" if image in lock.images else "is not pinned, so --locked will not use it"
@@ -65,7 +66,7 @@ def _hold(job: Job, lock: Lock, path: Path) -> Job:
     pinned = lock.images.get(_image(job) or "")
     if job.toolchain.image:
         # With no pin no engine can find the image, which leaves the host.
-        toolchain = replace(job.toolchain, image=pinned or "sha256:unlocked")
+        toolchain = replace(job.toolchain, image=pinned or "sha256:unlocked", local_image=None)
         if job.target.image and not pinned:
             raise outdated(f"the image {job.target.image}")
     else:

@@ -43,6 +43,7 @@ class Toolchain:
     precisions: list[str] = field(default_factory=lambda: ["fp32"])
     python: str | None = None
     image: str | None = None
+    local_image: str | None = None
     base_image: str | None = None
     build_args: dict[str, str] = field(default_factory=dict)
     gpu: bool = False

@@ -55,7 +55,9 @@ def need_engine(*names):
 def onnx_model(text, opset=13, ir=8, **weights):
     """A model from ONNX's text form, as in `(float[2] x) => (float[2] y) { y = Relu(x) }`."""
     model = onnx.parser.parse_model(f'<ir_version: {ir}, opset_import: ["" : {opset}]> graph {text}')
-    model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in weights.items())
+    model.graph.initializer.extend(
+        onnx.numpy_helper.from_array(array, name) for name, array in weights.items()
+    )
     return model
 
 

@@ -38,6 +38,8 @@ def ensure(toolchain: Toolchain, say: Say) -> str:
 
 
 def name_of(toolchain: Toolchain) -> str:
+    if toolchain.local_image and find(toolchain.local_image):
+        return toolchain.local_image
     version = digests.of_data([known_pin(toolchain, "container"), digests.of_file(toolchain.dockerfile)])
     return toolchain.image or f"convert-toolchain/{toolchain.name}:{version[:16]}"
 

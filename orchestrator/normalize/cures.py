@@ -1,5 +1,6 @@
 """Which repairs cure which findings. A cure is a tighter set of limits."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -15,14 +16,20 @@ _OPSET_STEPS = (17, 13, OLDEST_OPSET)
 def cures(findings: Sequence[Finding], limits: Limits, *, ir_version: int, opset: int) -> Iterator[Limits]:
     """What the findings themselves call for, best first. The versions are those of the refused model."""
     errors = [finding for finding in findings if finding.severity == "error"]
+    lacking = [
+        named
+        for finding in errors
+        if finding.code == diagnosis.UNSUPPORTED_OP
+        for named in _operators(finding)
+    ]
+    # A tool that lacks one version of an operator may well know the one before.
+    if versions := [int(version) for _, version in lacking if OLDEST_OPSET < int(version or 0) <= opset]:
+        yield replace(limits, max_opset=min(versions) - 1)
     cured = limits
     for finding in errors:
         cured = _cure(finding, cured, ir_version, opset)
     if cured != limits:
         yield cured
-    # An operator that cannot be decomposed may still fold away, or have an older form that the tool knows.
-    if any(finding.code == diagnosis.UNSUPPORTED_OP for finding in errors):
-        yield with_repairs(limits, "fold-constants")
 
 
 def guesses(limits: Limits, *, opset: int) -> Iterator[Limits]:
@@ -50,8 +57,7 @@ def _cure(finding: Finding, limits: Limits, ir_version: int, opset: int) -> Limi
         case diagnosis.OPSET_TOO_OLD:
             return replace(limits, min_opset=int(subject or OLDEST_OPSET))
         case diagnosis.UNSUPPORTED_OP:
-            # As in "Gelu, com.acme.Frob, Resize-18".
-            operators = [name.strip().rpartition(".")[2].partition("-")[0] for name in subject.split(",")]
+            operators = [operator for operator, _ in _operators(finding)]
             return replace(limits, lacks_ops=_joined(limits.lacks_ops, operators))
         case diagnosis.UNSUPPORTED_TYPE:
             return replace(limits, lacks_types=_joined(limits.lacks_types, [subject]))
@@ -60,6 +66,11 @@ def _cure(finding: Finding, limits: Limits, ir_version: int, opset: int) -> Limi
         case diagnosis.NEEDS_REPAIR:
             return with_repairs(limits, subject)
     return limits
+
+
+def _operators(finding: Finding) -> list[tuple[str, str]]:
+    """Types and versions, from a subject such as "Gelu, com.acme.Frob, Resize-18, Reshape(19)"."""
+    return re.findall(r"(?:[\w.]*\.)?(\w+)(?:[-(](\d+))?", finding.subject or "")
 
 
 def _joined(known: Sequence[str], more: Sequence[str]) -> tuple[str, ...]:

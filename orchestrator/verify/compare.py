@@ -99,7 +99,9 @@ def compare(
         more = f" (and {len(problems) - 1} more outputs differ)" if problems[1:] else ""
         return Comparison("mismatch", problems[0] + more, errors)
     if doubtful:
-        return Comparison("unsettled", f"output '{doubtful[0]}' is mostly rounding noise on the samples", errors)
+        return Comparison(
+            "unsettled", f"output '{doubtful[0]}' is mostly rounding noise on the samples", errors
+        )
     if not any(error.decisive for error in errors):
         return Comparison("unsettled", "every output is constant or saturated on the samples", errors)
     return Comparison("match", None, errors)

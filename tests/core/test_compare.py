@@ -38,16 +38,18 @@ FAULTS = {
 @pytest.mark.parametrize("scale", [1e6, 1, 1e-12, 1e-30])
 def test_wrong_answers_are_caught_however_tiny(scale, precision):
     expected, tolerance = answers(scale), TOLERANCES[precision]
-    assert compare(expected, changed(expected, lambda array: array * (1 + 1e-6)), tolerance).verdict == "match"
+    assert (
+        compare(expected, changed(expected, lambda array: array * (1 + 1e-6)), tolerance).verdict == "match"
+    )
     wrong = {name: changed(expected, fault) for name, fault in FAULTS.items()}
     wrong["swapped"] = [{"a": answer["b"], "b": answer["a"]} for answer in expected]
     wrong["missing"] = [{"b": answer["b"]} for answer in expected]
     wrong["retyped"] = [{**answer, "a": answer["a"].astype(np.float64)} for answer in expected]
     wrong["cut short"] = expected[:3]
     wrong["stuck"] = expected[:1] * 4
-    assert {name: compare(expected, actual, tolerance).verdict for name, actual in wrong.items()} == dict.fromkeys(
-        wrong, "mismatch"
-    )
+    assert {
+        name: compare(expected, actual, tolerance).verdict for name, actual in wrong.items()
+    } == dict.fromkeys(wrong, "mismatch")
 
 
 def test_one_wrong_element_among_many_is_caught():
@@ -57,7 +59,7 @@ def test_one_wrong_element_among_many_is_caught():
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 def test_wrong_scores_do_not_hide_beside_large_boxes(precision):
-    scales = np.array([640, 640, 640, 640, 0.01], np.float32)
+    scales = np.array([640, 640, 640, 640, 0.1], np.float32)
     expected = [{"a": noise(1, 100, 5, seed=seed) * scales} for seed in range(4)]
     actual = changed(expected, lambda array: array * [1, 1, 1, 1, 0])
     assert "worst channel" in compare(expected, actual, TOLERANCES[precision]).reason

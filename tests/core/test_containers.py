@@ -26,7 +26,9 @@ def containers_under(home):
 @pytest.mark.parametrize("name", [OLD, "openvino-2021.4"])
 def test_a_container_and_a_venv_make_the_same_artifact(project, name):
     need_engine(name)
-    contained, embedded = (project.convert(EXAMPLES / "digits.onnx", name, how) for how in ("container", "venv"))
+    contained, embedded = (
+        project.convert(EXAMPLES / "digits.onnx", name, how) for how in ("container", "venv")
+    )
     assert (contained.status, embedded.status) == ("verified", "verified")
     assert (contained.toolchain.executor, embedded.toolchain.executor) == ("container", "venv")
     assert contained.files == embedded.files

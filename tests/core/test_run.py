@@ -44,7 +44,9 @@ def test_the_demo_is_verified_then_cached(project):
         assert hashlib.sha256((folder / file.path).read_bytes()).hexdigest() == file.sha256
     assert (folder / "logs/attempt-1.log").read_text().startswith("$ python -m onnxruntime.tools")
     images = dict(np.load(EXAMPLES / "digits.npz"))
-    ours, theirs = (onnxruntime.InferenceSession(path) for path in (folder / "model.ort", EXAMPLES / "digits.onnx"))
+    ours, theirs = (
+        onnxruntime.InferenceSession(path) for path in (folder / "model.ort", EXAMPLES / "digits.onnx")
+    )
     np.testing.assert_allclose(ours.run(None, images)[0], theirs.run(None, images)[0], atol=1e-4)
 
     for arguments in (["run", EXAMPLES / "digits.yaml"], ["check", EXAMPLES / "digits.yaml"], ["--help"]):
@@ -70,7 +72,9 @@ def test_inputs_are_pinned_frozen_or_left_dynamic(project):
     baked = "(float[N, 4] x) => (float[1, 4] y) { y = Reshape(x, shape) }"
     recipes = [
         project.recipe(onnx_model(OPEN), ["openvino"], "dynamic", inputs={"x": {"shape": profile}}),
-        project.recipe(onnx_model(scaled), ["openvino"], "frozen", inputs={"rate": {"value": 3, "freeze": True}}),
+        project.recipe(
+            onnx_model(scaled), ["openvino"], "frozen", inputs={"rate": {"value": 3, "freeze": True}}
+        ),
         project.recipe(onnx_model(baked, shape=np.array([1, 4])), ["openvino"], "baked"),
         project.recipe(onnx_model(OPEN), ["openvino"], "typo", inputs={"X": {"shape": [1, 4, 2]}}),
         project.recipe(onnx_model(OPEN), ["openvino"], "clash", inputs={"x": {"shape": [1, 5, 2]}}),
@@ -86,13 +90,19 @@ def test_inputs_are_pinned_frozen_or_left_dynamic(project):
 
 def test_outputs_that_never_stir_are_not_called_verified(project):
     need("onnxruntime-1.15")
-    dead = onnx_model("(float[1, 8] x) => (float[1, 8] y) { z = Sub(x, big) y = Relu(z) }", big=np.float32(1e4))
+    dead = onnx_model(
+        "(float[1, 8] x) => (float[1, 8] y) { z = Sub(x, big) y = Relu(z) }", big=np.float32(1e4)
+    )
     required = project.recipe(dead, ["onnxruntime-1.15"], "required")
     optional = project.recipe(dead, [{"toolchain": "onnxruntime-1.15", "verify": "optional"}], "optional")
     np.savez(project.folder / "real.npz", x=1e4 + 100 * noise(5, 8))
     real = project.recipe(dead, ["onnxruntime-1.15"], "real", samples="real.npz")
     results = project.run([required, optional, real])
-    assert [(result.status, result.ok) for result in results] == [("built", False), ("built", True), ("verified", True)]
+    assert [(result.status, result.ok) for result in results] == [
+        ("built", False),
+        ("built", True),
+        ("verified", True),
+    ]
     assert "real `samples`" in results[0].reason
 
 
@@ -186,8 +196,13 @@ def test_each_broken_model_gets_one_clear_message(project):
 
 def test_a_dead_engine_is_reported_or_worked_around(project):
     need("onnxruntime-1.15")
-    recipe, dead = project.recipe(dense(), ["onnxruntime-1.15"]), {"DOCKER_HOST": f"unix://{project.folder}/none"}
-    assert "No container engine" in project.cli("run", recipe, "--executor", "container", env=dead, exit_code=1)
+    recipe, dead = (
+        project.recipe(dense(), ["onnxruntime-1.15"]),
+        {"DOCKER_HOST": f"unix://{project.folder}/none"},
+    )
+    assert "No container engine" in project.cli(
+        "run", recipe, "--executor", "container", env=dead, exit_code=1
+    )
     assert project.report()[0]["status"] == "unavailable"
     assert project.cli("run", recipe, "--executor", "auto", env=dead).count("using the venv executor") == 1
 

@@ -32,7 +32,10 @@ def run(session, *argv, timeout=60):
 
 def test_commands_get_their_words_unchanged_and_no_credentials(session):
     words = ["a b", "$(touch hacked)", "'; -rf", "\u6a21\u578b"]
-    assert run(session, "python", "-c", "import sys; print(*sys.argv[1:], sep='|')", *words).log == "|".join(words) + "\n"
+    assert (
+        run(session, "python", "-c", "import sys; print(*sys.argv[1:], sep='|')", *words).log
+        == "|".join(words) + "\n"
+    )
     assert "hunter2" not in run(session, "env").log
     assert run(session, "no-such-tool").exit_code == 127
     assert run(session, "python", "-c", "import os; os.abort()").ending == "crashed (Aborted)"
@@ -79,7 +82,9 @@ def test_a_container_sees_one_folder_and_is_removed(session):
     assert "Read-only" in run(session, "touch", "/usr/anything").log
     mine = {"label": f"model-convert.workspace={session.workspace}"}
     [container] = client.containers(filters=mine)
-    assert [mount["Source"] for mount in container["Mounts"] if mount["Type"] == "bind"] == [str(session.workspace)]
+    assert [mount["Source"] for mount in container["Mounts"] if mount["Type"] == "bind"] == [
+        str(session.workspace)
+    ]
 
     client.kill(container["Id"])
     with pytest.raises(Unavailable, match="container stopped during the job"):

@@ -61,7 +61,9 @@ def test_they_never_end_verified_with_wrong_numbers(project, name):
             assert result.status == "failed" and not xml.exists()
         elif result.status == "verified":
             x = 2 * noise(1, 4, 8, 8, seed=7)
-            [truth] = onnxruntime.InferenceSession(GRAPHS[result.recipe].SerializeToString()).run(None, {"x": x})
+            [truth] = onnxruntime.InferenceSession(GRAPHS[result.recipe].SerializeToString()).run(
+                None, {"x": x}
+            )
             np.testing.assert_allclose(run_by_hand(name, xml, x), truth, atol=1e-5)
         else:
             assert (result.recipe, result.status) == ("antialias", "failed") and not xml.exists()

@@ -60,7 +60,9 @@ def test_a_download_is_retried_checked_and_kept(server, tmp_path, monkeypatch):
 def test_addresses_that_differ_only_in_their_query_are_different_models(server, tmp_path, monkeypatch):
     monkeypatch.setenv("CONVERT_HOME", str(tmp_path / "home"))
     (server.folder / "get").write_bytes(b"content")
-    assert sources.fetch(f"{server.url}/get?id=1", tmp_path) != sources.fetch(f"{server.url}/get?id=2", tmp_path)
+    assert sources.fetch(f"{server.url}/get?id=1", tmp_path) != sources.fetch(
+        f"{server.url}/get?id=2", tmp_path
+    )
 
 
 def test_a_hub_model_comes_with_its_weight_files(server, project, monkeypatch):

@@ -29,7 +29,7 @@ SIGNATURES = (
     *(
         Signature(diagnosis.UNSUPPORTED_OP, pattern, "onnxruntime lacks the operator {subject}")
         for pattern in (
-            r"Could not find an implementation for (?P<subject>\w+)\(",
+            r"Could not find an implementation for (?P<subject>\w+\(\d+\))",
             r"No Op registered for (?P<subject>\w+)",
             r"(?P<subject>\w{1,80})\(-?\d+\) is not a registered function/op",
         )
