@@ -62,6 +62,10 @@ def recipe_for(model: str, folder: Path, targets: Sequence[str]) -> tuple[str, b
 def json_schema() -> dict[str, Any]:
     """The recipe's schema, with the toolchains' names and each backend's options."""
     schema = Recipe.model_json_schema()
+    # Resolved before validation, so it is no field of a recipe.
+    files = {"type": ["string", "array"], "items": {"type": "string"}}
+    schema["properties"]["extends"] = {"description": "Files of shared settings.", **files}
+    schema["anyOf"] = [{"required": schema.pop("required")}, {"required": ["extends"]}]
     names: dict[str, list[str]] = {}
     for toolchain in toolchains.every():
         names.setdefault(toolchain.backend, []).extend([toolchain.name, *toolchain.aliases])

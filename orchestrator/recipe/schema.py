@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from orchestrator.recipe.inputs import Input
 from orchestrator.recipe.section import Section
@@ -36,8 +36,10 @@ Location = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$"), AfterValid
 
 
 class Source(Section):
-    uri: Location = Field(description="A path relative to the recipe, https://... or hf://org/repo/file.")
+    uri: Location = Field(description="A path or a pattern relative to the recipe, https://..., s3://... or hf://org/repo/file.")
     sha256: str | None = Field(None, description="Any other content is refused.")
+    outputs: list[str] = Field(default_factory=list, description="TensorFlow only: the outputs to keep.")
+    signature: str | None = Field(None, description="A SavedModel's signature. Default: serving_default.")
 
     @field_validator("sha256")
     @classmethod
@@ -61,7 +63,10 @@ class Budget(Section):
     """When to stop trying repairs."""
 
     attempts: PositiveInt = Field(12, description="Conversions of the whole model.")
-    seconds: PositiveFloat | None = Field(None, description="No retry starts after this long.")
+    probes: NonNegativeInt = Field(200, description="Conversions of pieces of it, in search of a fault.")
+    seconds: PositiveFloat | None = Field(
+        None, description="No retry starts after this. Default: 10 minutes, or 6 first attempts if longer."
+    )
 
 
 class Target(Section):
