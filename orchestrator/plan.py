@@ -114,7 +114,7 @@ def _configure(document: Document, at: Keys, target: Target) -> tuple[Toolchain,
             (*at, "precision"), f"{toolchain.name} has no {target.precision}. Use {choices}."
         )
     if target.image:
-        toolchain = replace(toolchain, image=target.image)
+        toolchain = replace(toolchain, image=target.image, local_image=None)
         if not toolchain.limits_fit_any_image:  # its version is anybody's guess
             toolchain = replace(toolchain, limits=replace(toolchain.limits, max_ir=None, max_opset=None))
     backend = backends.get(toolchain.backend)

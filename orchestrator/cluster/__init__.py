@@ -31,8 +31,8 @@ def connected(address: str, local: Runner) -> Iterator[Runner]:
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except Exception as error:
         raise ConvertError(
-            f"Cannot join the Ray cluster at {address}: {last_words(str(error))} "
-            "From a machine that is no node of it, use ray://HOST:10001."
+            f"Cannot join the Ray cluster at {address}: {last_words(str(error))} Check that it has this "
+            "machine's Python, Ray and RAY_AUTH_TOKEN. A machine that is no node of it needs ray://HOST:10001."
         ) from None
     try:
         yield ClusterRunner(local.out, local.cache, local.executor, local.force, local.progress)

@@ -103,7 +103,17 @@ class Runner:
             return manifest, True
 
         reference = self._environment(job.reference) if job.reference else None
-        order = Order(job, found, environment, blank, worker.folder, shared, reference)
+        order = Order(
+            job,
+            found,
+            environment,
+            blank,
+            worker.folder,
+            shared,
+            reference,
+            lessons=self.cache.lessons,
+            force=self.force,
+        )
         with self.memory.holding(needed_mib(job, found)):
             made: Manifest = worker.call(
                 "convert",

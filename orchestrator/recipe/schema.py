@@ -3,7 +3,15 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
 
 from orchestrator.recipe.inputs import Input
 from orchestrator.recipe.section import Section
@@ -36,7 +44,9 @@ Location = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$"), AfterValid
 
 
 class Source(Section):
-    uri: Location = Field(description="A path or a pattern relative to the recipe, https://..., s3://... or hf://org/repo/file.")
+    uri: Location = Field(
+        description="A path or a pattern relative to the recipe, https://..., s3://... or hf://org/repo/file."
+    )
     sha256: str | None = Field(None, description="Any other content is refused.")
     outputs: list[str] = Field(default_factory=list, description="TensorFlow only: the outputs to keep.")
     signature: str | None = Field(None, description="A SavedModel's signature. Default: serving_default.")
