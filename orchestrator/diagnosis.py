@@ -1,7 +1,8 @@
 """Findings: what went wrong, in terms that backends can report and repairs can cure."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -27,9 +28,16 @@ BAD_SETTING = "bad-setting"
 FINAL = frozenset({TIMEOUT, OUT_OF_MEMORY, BROKEN_TOOLCHAIN, BAD_SETTING})
 
 LONGEST_MATCH = 2000
+_WINDOW = 4 * LONGEST_MATCH
+_LONGEST_QUOTE = 400
 
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_PASSWORD = re.compile(r"(?<=://)[^\s/]+@")
+# Pasting often leaves a colour code without its escape character, or with a stand-in for it.
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|(?:\^\[|[\u241b\ufffd])?\[\d{1,2}(?:;\d{1,3}){0,5}m(?![sb]\b)")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_PASSWORD = re.compile(r"://(?:[^\s/]+|[^\s/:]{0,200}:(?:(?!://)\S){1,200})@")
+_SECRET_PARAMETER = re.compile(
+    r"([?&][\w-]{0,30}(?i:passw(?:or)?d|pwd|token|secret|sig|signature|key)=)[^\s&'\"]+"
+)
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,25 @@ class Signature:
     subject: str | None = None  # for patterns with no group of that name
     advice: str = ""  # whole sentences for one who runs the tool by hand; only `convert explain` prints them
     role: Role = "cause"  # the job loop reads causes alone; the functions below make the others
+    survivable: bool = False  # in a log that ends well, this error is explained as a warning
+
+    def matches(self, log: str) -> Iterator[re.Match[str]]:
+        """A window at a time, so that no pattern takes more than linear time, even on one endless line."""
+        pattern, resume = re.compile(self.pattern), 0
+        for start in range(0, len(log), _WINDOW):
+            end = start + _WINDOW
+            for match in pattern.finditer(log, max(start, resume), end + LONGEST_MATCH):
+                if match.start() >= end:
+                    break
+                resume = match.end()
+                yield match
+
+    def finding(self, match: re.Match[str], *, advise: bool = False) -> Finding:
+        groups = {name: (text or "").strip()[:_LONGEST_QUOTE] for name, text in match.groupdict().items()}
+        message = self.message.format_map(groups)
+        if advise and self.advice:
+            message = f"{message.removesuffix('.')}. {self.advice.format_map(groups)}"
+        return Finding(self.code, self.severity, message, subject=groups.get("subject", self.subject))
 
 
 def symptom(pattern: str, message: str, advice: str = "") -> Signature:
@@ -101,23 +128,26 @@ class StepFailed(Exception):
 
 def clean(log: str) -> str:
     """A log's text without colour codes, carriage returns or the passwords in URLs."""
-    return _PASSWORD.sub("***@", _COLOUR.sub("", log).replace("\r\n", "\n").replace("\r", "\n"))
+    text = _CONTROL.sub("", _COLOUR.sub("", log.replace("\r\n", "\n").replace("\r", "\n")))
+    return _SECRET_PARAMETER.sub(r"\1***", _PASSWORD.sub("://***@", text))
 
 
 def read_log(log: str, signatures: Iterable[Signature]) -> list[Finding]:
     """What the signatures find, errors first. Their order puts a cause before its symptoms."""
     log = clean(log)
-    found: dict[tuple[str, str | None], Finding] = {}
-    for signature in (signature for signature in signatures if signature.role == "cause"):
-        for match in re.finditer(signature.pattern, log):
-            groups = {name: (text or "").strip() for name, text in match.groupdict().items()}
-            key = (signature.code, groups.get("subject", signature.subject))
-            if key in found:
-                found[key] = replace(found[key], count=found[key].count + 1)
-            else:
-                message = signature.message.format_map(groups)
-                found[key] = Finding(signature.code, signature.severity, message, subject=key[1])
-    return sorted(found.values(), key=lambda finding: ("error", "warning", "info").index(finding.severity))
+    causes = (signature for signature in signatures if signature.role == "cause")
+    return tally(cause.finding(match) for cause in causes for match in cause.matches(log))
+
+
+def tally(findings: Iterable[Finding]) -> list[Finding]:
+    """The first finding of each code and subject, with how many there were. Errors come first."""
+    first: dict[tuple[str, str | None], Finding] = {}
+    counts: Counter[tuple[str, str | None]] = Counter()
+    for finding in findings:
+        first.setdefault((finding.code, finding.subject), finding)
+        counts[finding.code, finding.subject] += finding.count
+    counted = (replace(finding, count=counts[key]) for key, finding in first.items())
+    return sorted(counted, key=lambda finding: ("error", "warning", "info").index(finding.severity))
 
 
 def last_words(log: str) -> str:

@@ -1,0 +1,64 @@
+"""TensorRT engines: through trtexec on a GPU, or through TensorRT for RTX on any CPU."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from orchestrator.backends.base import Artifact, Backend, Conversion, Inference
+from orchestrator.backends.tensorrt import rtx, trtexec
+from orchestrator.backends.tensorrt import signatures as codes
+from orchestrator.backends.tensorrt.deepstream_signatures import DEEPSTREAM_SIGNATURES
+from orchestrator.backends.tensorrt.options import (
+    TensorRtOptions,
+    check_for_rtx,
+    check_for_trtexec,
+    parse_version,
+)
+from orchestrator.diagnosis import Finding
+from orchestrator.recipe import Precision
+from orchestrator.toolchains import Toolchain
+
+# A build takes minutes, so the workspace moves in large steps.
+_STEP = 4
+_FIRST_LIMIT_MIB, _LEAST_MIB, _MOST_MIB = 2048, 32, 65536
+
+
+class TensorRt(Backend):
+    Options = TensorRtOptions
+    signatures = (*codes.SIGNATURES, *DEEPSTREAM_SIGNATURES)
+
+    def convert(self, step: Conversion) -> Artifact:
+        return trtexec.build(step) if step.toolchain.gpu else rtx.build(step)
+
+    def infer(self, step: Inference) -> None:
+        trtexec.run(step)
+
+    def check(self, toolchain: Toolchain, precision: Precision, options: TensorRtOptions) -> Toolchain:
+        if toolchain.gpu:
+            check_for_trtexec(options, precision, parse_version(toolchain.version))
+        else:
+            check_for_rtx(options)
+        if options.dla_core is None:
+            return toolchain
+        return replace(toolchain, limits=replace(toolchain.limits, static_shapes=True))
+
+    def files(self, options: TensorRtOptions) -> list[str]:
+        return options.plugins
+
+    def other_options(
+        self, options: TensorRtOptions, findings: Sequence[Finding]
+    ) -> Iterator[tuple[str, TensorRtOptions]]:
+        found, now = {finding.code for finding in findings}, options.workspace_mib
+        if codes.STALE_TIMINGS in found and options.timing_cache:
+            yield "timing-cache: built without it", options.model_copy(update={"timing_cache": False})
+        if codes.GPU_OUT_OF_MEMORY in found:
+            if (lower := now // _STEP if now else _FIRST_LIMIT_MIB) >= _LEAST_MIB:
+                yield _with_workspace(options, "lowered", lower)
+        elif found & {codes.SMALL_WORKSPACE, codes.TIGHT_WORKSPACE} and now and now < _MOST_MIB:
+            yield _with_workspace(options, "raised", max(now * _STEP, _LEAST_MIB))
+
+
+def _with_workspace(options: TensorRtOptions, verb: str, mib: int) -> tuple[str, TensorRtOptions]:
+    return f"workspace: {verb} to {mib} MiB", options.model_copy(update={"workspace_mib": mib})
+
+
+BACKEND = TensorRt()

@@ -1,0 +1,101 @@
+"""A vendor's log in a few lines: the cause, what followed from it, the verdict, and what is only noise."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from orchestrator import backends, diagnosis
+from orchestrator.diagnosis import Finding, Signature
+
+# Where a line began, in a log that has lost its breaks.
+_LINE_START = re.compile(
+    r"(?<=[^\n])(?=\[\d\d/\d\d/\d{4}-|&&&& |\[ (?:ERROR|WARNING|SUCCESS|INFO) \]|\d:\d\d:\d\d\.\d{9} |Traceback \()"
+    r"|(?<=[a-z0-9.)])(?=(?:ERROR|WARNING|INFO): |[DEIW]/tnn: )"
+)
+_ALARM = re.compile(r"\[E\]|\bERROR\b|\b[Ee]rror:|\wError\b|\bFATAL\b|Assertion|Segmentation fault|Aborted")
+# With no banner to go by, a shorter match may be any program's.
+_TELLING_LENGTH = 24
+
+
+@dataclass(frozen=True)
+class Explanation:
+    backend: str | None
+    findings: list[Finding]
+
+
+def explain(log: str) -> Explanation:
+    log = _LINE_START.sub("\n", diagnosis.clean(log))
+    known = {name: backends.get(name).signatures for name in backends.built_in()}
+    backend = _author(log, known)
+    signatures = known[backend] if backend else ()
+    verdict = _verdict(log, signatures)
+    ended_well = verdict is not None and verdict.severity == "info"
+
+    findings = diagnosis.tally(_causes(log, signatures, ended_well))
+    errors = [finding for finding in findings if finding.severity == "error"]
+    notices = findings[len(errors) :]
+    symptoms = [] if ended_well else list(_symptoms(log, signatures))
+    if not errors and not ended_well:
+        errors = _unexplained(log, failed=bool(verdict or symptoms))
+    if verdict is None:
+        why = "it may be cut short, or the tool crashed or is still running"
+        why = why if backend else "no supported tool seems to have written it"
+        verdict = Finding("no-verdict", "warning", f"the log has no verdict: {why}")
+    elif errors and ended_well:
+        message = "the tool claims success after the errors above, so do not trust what it wrote"
+        verdict = replace(verdict, severity="warning", message=message)
+    ordered = diagnosis.tally([*errors, *symptoms, verdict, *notices])
+    return Explanation(backend, ordered)
+
+
+def _author(log: str, known: dict[str, Sequence[Signature]]) -> str | None:
+    """Tools quote each other, so among those whose banner shows, the one that explains most wrote the log."""
+
+    def lengths(signatures: Sequence[Signature]) -> list[int]:
+        firsts = (next(signature.matches(log), None) for signature in signatures)
+        return [len(match[0]) for match in firsts if match]
+
+    shown = [name for name in known if lengths([it for it in known[name] if it.role == "banner"])]
+    if len(shown) == 1:
+        return shown[0]
+    evidence = {
+        name: [length for length in lengths(known[name]) if shown or length >= _TELLING_LENGTH]
+        for name in shown or known
+    }
+    # On a tie, the tool with fewer signatures is the one that the other borrowed from.
+    best = max(evidence, key=lambda name: (len(evidence[name]), -len(known[name])))
+    return best if evidence[best] else None
+
+
+def _verdict(log: str, signatures: Sequence[Signature]) -> Finding | None:
+    """The last word counts: a tool may finish one step and fail in the next."""
+    verdicts = (signature for signature in signatures if signature.role in ("success", "failure"))
+    said = ((verdict, match) for verdict in verdicts for match in verdict.matches(log))
+    last = max(said, key=lambda pair: pair[1].end(), default=None)
+    return last[0].finding(last[1], advise=True) if last else None
+
+
+def _causes(log: str, signatures: Sequence[Signature], ended_well: bool) -> Iterator[Finding]:
+    for signature in signatures:
+        if signature.role == "cause":
+            cause = (
+                replace(signature, severity="warning") if ended_well and signature.survivable else signature
+            )
+            yield from (cause.finding(match, advise=True) for match in cause.matches(log))
+
+
+def _symptoms(log: str, signatures: Sequence[Signature]) -> Iterator[Finding]:
+    for signature in signatures:
+        if signature.role == "symptom":
+            for match in signature.matches(log):
+                yield replace(signature.finding(match, advise=True), subject=signature.message)
+
+
+def _unexplained(log: str, failed: bool) -> list[Finding]:
+    """The first alarming line, since the later ones tend to follow from it."""
+    if not (alarm := _ALARM.search(log)):
+        return []
+    start = max(log.rfind("\n", 0, alarm.start()) + 1, alarm.start() - 100)
+    line = log[start : start + 400].partition("\n")[0].strip()
+    message = f"no known cause is in the log. Its first error is: {line}"
+    return [Finding(diagnosis.UNEXPLAINED, "error" if failed else "warning", message)]
