@@ -1,5 +1,6 @@
 """ONNX files on disk. External weights stay there until something reads them."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,6 +15,9 @@ LARGEST_EMBEDDED = 1 << 30
 # Shape inference reads operands such as the sizes of a Split, and only from the model file itself.
 _SMALLEST_EXTERNAL = 1024
 
+# It warns of each fault that `load` goes on to report.
+logging.getLogger("onnx_ir.serde").setLevel(logging.ERROR)
+
 
 def load(path: Path) -> ir.Model:
     """Read a model, or say what is wrong with the file."""
@@ -25,13 +29,27 @@ def load(path: Path) -> ir.Model:
         raise ModelError(_why_unreadable(path)) from None
     if not (proto.graph.output and (proto.opset_import or 0 < proto.ir_version < 3)):
         raise ModelError(_why_unreadable(path))
+    for entry in proto.opset_import:
+        if entry.domain == "ai.onnx":  # the long name of the default domain
+            entry.domain = ""
     try:
         model = ir.serde.deserialize_model(proto)
     except ir.serde.SerdeError as error:
         cause: BaseException = error
         while cause.__cause__:
             cause = cause.__cause__
+        if "Map types" in str(cause):
+            raise ModelError(
+                f"{path} returns a map, which no target can carry. "
+                "Export it with tensor outputs (for scikit-learn, with zipmap=False)."
+            ) from None
         raise ModelError(f"{path} is not a valid ONNX graph: {cause} Export it again.") from None
+    for node in model.graph.all_nodes():
+        if undefined := [value.name for value in node.inputs if value is not None and value.graph is None]:
+            raise ModelError(
+                f"{path} is not a valid ONNX graph: a {node.op_type} node reads '{undefined[0]}', which is no "
+                "input, dense weight or result. Export it again."
+            )
     for tensor in _external_tensors(model):
         _check_weights(path, tensor)
         tensor.base_dir = path.parent

@@ -11,7 +11,7 @@ import onnx
 import onnx_ir as ir
 from numpy.typing import ArrayLike
 
-from orchestrator.errors import RepairRefused, UsageError, suggest
+from orchestrator.errors import ModelError, RepairRefused, UsageError, suggest
 from orchestrator.graph import files
 from orchestrator.limits import Limits
 from orchestrator.normalize.checking import check
@@ -61,7 +61,10 @@ def normalize(
     with tempfile.TemporaryDirectory(prefix="convert-") as folder:
         source, target = Path(folder, "model.onnx"), Path(folder, "normalized.onnx")
         source.write_bytes(model.SerializeToString())
-        outcome = normalize_file(source, target, limits, shapes=shapes or {}, frozen=frozen or {})
+        try:
+            outcome = normalize_file(source, target, limits, shapes=shapes or {}, frozen=frozen or {})
+        except ModelError as error:
+            raise ModelError(str(error).replace(str(source), "The model")) from None
         return Normalized(outcome.repairs, outcome.names, outcome.check, onnx.load(target))
 
 

@@ -5,11 +5,21 @@ from collections.abc import Collection, Iterator, Sequence
 
 import onnx_ir as ir
 
-from orchestrator.errors import RepairRefused
+from orchestrator.errors import ModelError, RepairRefused
 from orchestrator.normalize.builder import Builder, Outputs, Rule
 from orchestrator.normalize.facts import Facts
 from orchestrator.normalize.fitting import fit
-from orchestrator.normalize.nodes import Cannot, detach, is_used, label, subgraphs, values
+from orchestrator.normalize.inference import complaint
+from orchestrator.normalize.nodes import (
+    Cannot,
+    detach,
+    is_used,
+    label,
+    operands,
+    schema_of,
+    subgraphs,
+    values,
+)
 
 
 class Editor:
@@ -43,6 +53,9 @@ class Editor:
             outputs = rule(op, node)
             if outputs is not None:
                 self._replace(op, node, [outputs] if isinstance(outputs, ir.Value) else outputs)
+        except (LookupError, AttributeError, TypeError, ValueError):
+            self._blame(node)
+            raise
         finally:
             for made in op.nodes:
                 if made.graph is None:
@@ -98,6 +111,12 @@ class Editor:
             name = f"{stem}_{self._suffixes[stem]}"
         self.names[name] = 1
         return name
+
+    def _blame(self, node: ir.Node) -> None:
+        """Rules take their node to be valid, so one that crashed may have met a node that is not."""
+        schema, given = schema_of(node, self.model), [value and self.facts[value] for value in operands(node)]
+        if schema and (fault := complaint(node, schema, given, self.facts.opsets(node))):
+            raise ModelError(f"{label(node)} is not valid ONNX: {fault} Export the model again.") from None
 
     def _replace(self, op: Builder, node: ir.Node, outputs: Sequence[ir.Value | None]) -> None:
         graph = node.graph

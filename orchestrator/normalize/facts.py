@@ -5,6 +5,7 @@ declares, since those are often stale and a rewrite that trusted them would be w
 """
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,7 +16,16 @@ import onnx_ir as ir
 
 from orchestrator.normalize.evaluate import MOVES, Array, alone, evaluate, session_for
 from orchestrator.normalize.inference import Fact, declared, infer
-from orchestrator.normalize.nodes import Cannot, attribute, is_op, schema_of, subgraphs, version_of
+from orchestrator.normalize.nodes import (
+    Cannot,
+    attribute,
+    formal,
+    is_op,
+    schema_of,
+    subgraphs,
+    values,
+    version_of,
+)
 
 # Constants of up to this many elements are computed at once, because shapes may depend on them.
 SMALL = 256
@@ -60,6 +70,28 @@ class Facts:
 
         _in_order(value, arrays, needs, compute)
         return arrays[value]
+
+    def deduce_floats(self, node: ir.Node) -> None:
+        """A custom operator's result has no known type. If this node takes only floats, it is the model's own."""
+        schema = schema_of(node, self._model)
+        for index, value in enumerate(node.inputs):
+            if schema is None or value is None or self[value].type:
+                continue
+            if (
+                all("float" in name or "double" in name for name in formal(schema.inputs, index).types)
+                and len(self._floats) == 1
+            ):
+                self._known[value] = replace(self[value], type=ir.TensorType(*self._floats))
+
+    @functools.cached_property
+    def _floats(self) -> set[ir.DataType]:
+        stated = [value.dtype for value in values(self._model.graph)]
+        stated += [
+            ir.DataType(attribute(node, "to"))
+            for node in self._model.graph.all_nodes()
+            if is_op(node, "Cast")
+        ]
+        return {dtype for dtype in stated if dtype and dtype.is_floating_point()}
 
     def opsets(self, node: ir.Node) -> dict[str, int]:
         return {**self._model.opset_imports, node.domain: version_of(node, self._model)}

@@ -10,6 +10,7 @@ from orchestrator.normalize.bodies import expand
 from orchestrator.normalize.builder import Builder, Outputs
 from orchestrator.normalize.facts import stored
 from orchestrator.normalize.nodes import (
+    NEWEST_OPSET,
     NO_EQUIVALENT,
     Cannot,
     attribute,
@@ -36,6 +37,7 @@ def fold(op: Builder, node: ir.Node) -> Outputs | None:
 
 def decompose(op: Builder, node: ir.Node) -> Outputs:
     """The rule that spells a node in other operators: by our own rule, or else by ONNX's function body."""
+    op.facts.deduce_floats(node)
     with _once(op, node):
         rule = DECOMPOSITIONS.get(node.op_type) if node.domain == "" else None
         if rule is not None and (outputs := rule(op, node)) is not None:
@@ -49,8 +51,8 @@ def fit(op: Builder, node: ir.Node) -> Outputs | None:
         return outputs
     if node.op_type in op.editor.lacks_ops:
         why = f"the toolchain lacks {node.op_type}"
-    elif node.domain != "":
-        return None
+    elif node.domain != "" or not (find_schema(node.op_type, NEWEST_OPSET) or node.op_type in DECOMPOSITIONS):
+        return None  # a custom operator, which some tools put in the default domain
     else:
         try:
             return _convert(op, node)

@@ -13,6 +13,7 @@ from orchestrator.normalize.evaluate import Array, alone
 from orchestrator.normalize.nodes import attribute, find_schema, is_op
 
 Shape = tuple[int | str | None, ...]
+_REJECTIONS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,26 +59,39 @@ def infer(
     if attribute(node, "ceil_mode") and node.domain == "":
         # Runtimes always left out a last window that starts in the padding. Inference does since opset 22.
         schema = find_schema(node.op_type, 22) or schema
+    try:
+        types = _ask_onnx(node, schema, given, opsets)
+    except _REJECTIONS:
+        return [_same_type(schema, index, given) for index in range(len(node.outputs))]
+    found = [_from_proto(types.get(f"out{index}")) for index in range(len(node.outputs))]
+    if is_op(node, "Reshape", "Expand", "ConstantOfShape") and given[0] and given[-1]:
+        found[0] = _shaped_by(node, found[0], given[0], given[-1])
+    return found
+
+
+def complaint(
+    node: ir.Node, schema: OpSchema, given: Sequence[Fact | None], opsets: Mapping[str, int]
+) -> str | None:
+    """What ONNX finds wrong with the node."""
+    try:
+        _ask_onnx(node, schema, given, opsets)
+    except _REJECTIONS as error:
+        return " ".join(str(error).split())
+    return None
+
+
+def _ask_onnx(
+    node: ir.Node, schema: OpSchema, given: Sequence[Fact | None], opsets: Mapping[str, int]
+) -> dict[str, onnx.TypeProto]:
     facts = {f"in{index}": fact for index, fact in enumerate(given) if fact}
     data = {
         name: onnx.numpy_helper.from_array(fact.data)
         for name, fact in facts.items()
         if fact.constant and fact.data is not None
     }
-    try:
-        types = onnx.shape_inference.infer_node_outputs(
-            schema,
-            alone(node),
-            {name: fact.type_proto() for name, fact in facts.items()},
-            data,
-            opset_imports=[onnx.helper.make_opsetid(*pair) for pair in opsets.items()],
-        )
-    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
-        return [_same_type(schema, index, given) for index in range(len(node.outputs))]
-    found = [_from_proto(types.get(f"out{index}")) for index in range(len(node.outputs))]
-    if is_op(node, "Reshape", "Expand", "ConstantOfShape") and given[0] and given[-1]:
-        found[0] = _shaped_by(node, found[0], given[0], given[-1])
-    return found
+    types = {name: fact.type_proto() for name, fact in facts.items()}
+    imports = [onnx.helper.make_opsetid(*pair) for pair in opsets.items()]
+    return onnx.shape_inference.infer_node_outputs(schema, alone(node), types, data, opset_imports=imports)
 
 
 def _from_proto(proto: onnx.TypeProto | None) -> Fact:

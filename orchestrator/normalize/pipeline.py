@@ -14,7 +14,7 @@ from orchestrator.normalize.editor import Editor
 from orchestrator.normalize.evaluate import Array
 from orchestrator.normalize.nodes import tally
 from orchestrator.normalize.retyping import retype
-from orchestrator.normalize.rules import layout, reductions, softmax
+from orchestrator.normalize.rules import fusions, layout, softmax
 from orchestrator.normalize.shapes import freeze, pin, write_shapes
 from orchestrator.normalize.simplify import simplify
 
@@ -43,7 +43,9 @@ _BEFORE_LOWERING: dict[str, Repair] = {
 }
 _AFTER_LOWERING: dict[str, Repair] = {
     "softmax-last-axis": each(softmax.last_axis_only, "put every Softmax on the last axis"),
-    "variance-by-axis": each(reductions.variance_by_axis, "take each variance over one axis at a time"),
+    "variance-by-axis": each(fusions.variance_by_axis, "take each variance over one axis at a time"),
+    "gemm-bias": each(fusions.gemm_with_bias, "give every Gemm a bias"),
+    "unfused-swish": each(fusions.unfused_swish, "keep each Swish from being fused"),
     "empty-tensors": each(layout.without_empties, "remove the empty tensors"),
     "empty-inputs": each(hygiene.fill_empty_inputs, "fill the inputs that are left out"),
 }

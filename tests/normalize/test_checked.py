@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
-from orchestrator.errors import RepairRefused
+from orchestrator.errors import ModelError, RepairRefused
 from orchestrator.normalize import normalize
 from orchestrator.normalize.rules import DECOMPOSITIONS
 from tests.graphs import answers, assert_close, ops, opset_of, parse, random_model, sample
@@ -47,6 +47,34 @@ def test_repairs_are_checked_around_a_custom_operator():
     assert ops(result.model) == ["HardSigmoid", "Mul", "Frob", "Softplus", "Tanh", "Mul"]
     assert result.check.verdict == "match"
     assert "around Frob 'frob'" in result.check.reason
+
+
+@pytest.mark.parametrize("custom", ["acme.Frob", "Frob"])
+def test_what_follows_a_custom_operator_of_unknown_type_is_lowered(custom):
+    text = (
+        f"(float[N,4] x) => (float[N,4] y) {{ a = {custom}(x)  g = Gelu(a)  y = LayerNormalization(g, w) }}"
+    )
+    result = normalize(parse(text, opset=20, domains=["acme"], w=(4,)), opset=11)
+    assert (ops(result.model)[:3], result.check.verdict) == (["Frob", "Div", "Erf"], "match")
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("y = Add(x, missing)", "reads 'missing'"),
+        ("[soft] y = Softmax<axis=5>(x)", "Softmax 'soft' is not valid ONNX"),
+        ("[norm] y = LayerNormalization(x)", "LayerNormalization 'norm' is not valid ONNX"),
+    ],
+)
+def test_an_invalid_graph_is_named(body, message):
+    with pytest.raises(ModelError, match=message):
+        normalize(parse(f"(float[2] x) => (float[2] y) {{ {body} }}"), opset=11)
+
+
+def test_the_default_domain_may_have_its_long_name():
+    model = parse("(float[9] x) => (float[9] y) { y = Mish(x) }")
+    model.opset_import[0].domain = "ai.onnx"
+    assert normalize(model, opset=11).repairs == ["opset: lowered opset 18 to 11, rewriting 1 Mish"]
 
 
 def test_random_numbers_are_no_mismatch():
@@ -105,12 +133,15 @@ def test_inspect_command(project, folder):
 def test_openvino_2021_takes_what_it_cannot_read_as_exported(project):
     need("openvino-2021.4")
     model = parse(
-        """(float[1,4,6] x) => (float[3,6] y) {
+        """(float[1,4,6] x) => (float[3,5] y) {
             n = LayerNormalization<axis=1>(x, scale)  g = Gelu<approximate="tanh">(n)  s = Softmax<axis=1>(g)
-            bad = IsNaN(s)  kept = Where(bad, x, s)  y = GatherND(kept, rows) }""",
+            bad = IsNaN(s)  kept = Where(bad, x, s)  picked = GatherND(kept, rows)
+            m = Gemm(picked, w)  b = Mul(m, beta)  gate = Sigmoid(b)  y = Mul(m, gate) }""",
         opset=20,
         scale=(4, 6),
+        w=(6, 5),
+        beta=np.float32([1.7]),
         rows=[[0, 3], [0, 0], [0, -2]],
     )
     (result,) = project.run(project.recipe(model, ["openvino-2021.4"]))
-    assert (result.status, result.attempts) == ("verified", 1)
+    assert (result.status, result.attempts) == ("verified", 1), result.reason

@@ -1,4 +1,4 @@
-"""Reductions in terms of ReduceSum, and over one axis at a time."""
+"""Reductions in terms of ReduceSum."""
 
 import functools
 from typing import Any
@@ -6,11 +6,11 @@ from typing import Any
 import onnx_ir as ir
 
 from orchestrator.normalize.builder import Builder, Outputs, Rule
-from orchestrator.normalize.nodes import attribute, is_op, operands
+from orchestrator.normalize.nodes import attribute, operands
 
 
 def as_sum(op: Builder, node: ir.Node) -> Outputs:
-    (x,), axes, keeps = operands(node, 1), _axes(op, node), attribute(node, "keepdims", 1)
+    (x,), axes, keeps = operands(node, 1), reduced_axes(op, node), attribute(node, "keepdims", 1)
 
     def total(value: ir.Value) -> ir.Value:
         return op.ReduceSum(value, axes=axes, keepdims=keeps) if axes else value
@@ -35,18 +35,7 @@ def as_sum(op: Builder, node: ir.Node) -> Outputs:
     return result if keeps else op.Squeeze(result, axes=axes)
 
 
-def variance_by_axis(op: Builder, node: ir.Node) -> Outputs | None:
-    """OpenVINO 2021 crashes as it fuses a layer normalization over several axes. This hides the pattern."""
-    source = node.inputs[0].producer() if is_op(node, "ReduceMean") and node.inputs[0] else None
-    if source is None or not is_op(source, "Pow") or len(axes := _axes(op, node)) < 2:
-        return None
-    (x,) = operands(node, 1)
-    for axis in sorted(axes, reverse=True):
-        x = op.ReduceMean(x, axes=[axis], keepdims=attribute(node, "keepdims", 1))
-    return x  # type: ignore[no-any-return]
-
-
-def _axes(op: Builder, node: ir.Node) -> list[Any]:
+def reduced_axes(op: Builder, node: ir.Node) -> list[Any]:
     x, given = operands(node, 2)
     axes = attribute(node, "axes", ()) if given is None else op.ints(given)
     if axes or attribute(node, "noop_with_empty_axes"):
