@@ -8,7 +8,7 @@ import onnx_ir as ir
 from orchestrator.errors import UsageError, suggest
 from orchestrator.graph import files
 from orchestrator.limits import Limits
-from orchestrator.normalize import folding, hygiene, ir_version, lowering, vendor_forms
+from orchestrator.normalize import folding, hygiene, ir_version, lowering, variants, vendor_forms
 from orchestrator.normalize.builder import Rule
 from orchestrator.normalize.editor import Editor
 from orchestrator.normalize.evaluate import Array
@@ -103,6 +103,8 @@ def repair(
     for name in sorted(set(limits.lacks_types)):
         note("types", retype(editor, name))
     run(vendor_forms.REPAIRS)
+    for name, done in variants.apply(editor, limits.rewrites):
+        note(name, done)
     run(_LAST)
     if lines:
         note("ir-version", ir_version.admit_new_weights(editor))
@@ -125,6 +127,6 @@ def _wanted(model: ir.Model, limits: Limits, *, converts: bool, pinned: bool, fr
     )
     # Functions took their present form in IR 10.
     older = (limits.max_ir or model.ir_version) < min(model.ir_version, 10)
-    if converts or lacking or older or limits.lacks_types or wanted - _AROUND_FUNCTIONS:
+    if converts or lacking or older or limits.lacks_types or limits.rewrites or wanted - _AROUND_FUNCTIONS:
         wanted.add("inline-functions")
     return wanted
