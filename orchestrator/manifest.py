@@ -35,6 +35,11 @@ class Binding(Record):
     permutation: list[int] | None = None
     # ...and then reshaped to this, where the artifact has another rank.
     artifact_shape: list[int] | None = None
+    reversed_axis: int | None = None  # the model's axis that the artifact takes in reverse, as BGR for RGB
+    # The artifact has one table [1, 1, N, 7] for all detections, and this output is these columns of it.
+    # Column 0 is the image, which stands for the count of its rows; -1 there ends the table.
+    detection_columns: list[int] | None = None
+    offset: int = 0  # added to those columns to give the model's values
 
     @classmethod
     def unchanged(cls, name: str, dtype: str, shape: Sequence[int | str] | None) -> "Binding":

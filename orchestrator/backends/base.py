@@ -24,6 +24,7 @@ from orchestrator.toolchains import Toolchain
 if TYPE_CHECKING:
     import onnx_ir as ir
 
+    from orchestrator.backends.tensorflow.graph import FrozenGraph
     from orchestrator.graph.ports import Port
     from orchestrator.samples.folder import SampleFolder
     from orchestrator.samples.generate import Sample
@@ -102,6 +103,8 @@ class Conversion(Step):
     outputs: list[Port]
     calibration: Callable[[], Iterator[Sample]]  # for int8: real samples that verification does not use
     kept: Path  # on the host, and outlives the run: for a timing cache and the like. One per pin and GPU
+    # For a backend that `reads_tensorflow`: what to convert. `model` then has only its inputs and outputs.
+    tensorflow: FrozenGraph | None = None
 
     def input_bindings(self, **changes: Any) -> list[Binding]:
         from orchestrator.graph import ports
@@ -145,6 +148,14 @@ class Backend(ABC):
     def files(self, options: Any) -> list[str]:
         """The user's files that the options name, as written in the recipe."""
         return []
+
+    def reads_tensorflow(self, options: Any) -> bool:
+        """Whether it takes a TensorFlow source as it is. Otherwise it gets ONNX, by way of tf2onnx."""
+        return False
+
+    def pipeline_config(self, options: Any) -> str | None:
+        """Which of `files`, if any, is the pipeline.config of a TensorFlow detector."""
+        return None
 
     def for_tensorflow(self, toolchain: Toolchain, options: Any) -> Toolchain:
         """The toolchain to use when the source is a TensorFlow model."""

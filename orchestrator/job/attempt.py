@@ -24,7 +24,9 @@ def attempt(bench: Bench, candidate: Candidate, options: Any) -> Outcome:
     """The candidate's graph is laid out on the bench already."""
     try:
         artifact = candidate.bind(
-            bench.convert(candidate.model, candidate.inputs, options, candidate.calibration)
+            bench.convert(
+                candidate.model, candidate.inputs, options, candidate.calibration, candidate.tensorflow
+            )
         )
         outcome = _verify(bench, candidate, artifact, options)
     except StepFailed as failure:

@@ -2,7 +2,7 @@
 
 import itertools
 import pickle
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,9 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from orchestrator.errors import ModelError
+from orchestrator import backends
+from orchestrator.backends.tensorflow.graph import FrozenGraph
+from orchestrator.errors import ModelError, RepairRefused
 from orchestrator.graph import files, ports
 from orchestrator.job.order import Order
+from orchestrator.job.tensorflow import TensorFlow, with_inputs
+from orchestrator.limits import Limits
 from orchestrator.recipe import Precision, Tolerance
 from orchestrator.samples import real
 from orchestrator.samples.folder import SampleFolder
@@ -23,12 +27,14 @@ from orchestrator.verify import plugins
 from orchestrator.verify.compare import ROUNDING, Answers, Comparison, compare, tolerance_for
 from orchestrator.verify.detections import Head, compare_detections
 from orchestrator.verify.heads import Suppression
-from orchestrator.verify.reference import Runner, nudged_answers, own_precision
+from orchestrator.verify.reference import Runner, nudged_answers, nudger, own_precision
 
 REAL_SAMPLES = 32
 _ROUND = 4  # generated samples; a round covers min, opt and max
 _ROUNDS = 3
 _COARSER: tuple[Precision, ...] = ("fp32", "fp16", "int8")
+
+Run = Callable[[Iterable[Sample]], Iterator[Sample]]
 
 
 @dataclass
@@ -46,6 +52,10 @@ class Baseline:
     calibration_files: list[Path] = field(default_factory=list)
     heads: list[Head] = field(default_factory=list)  # detections, which are compared by matching
     is_shared: bool = False  # whether other targets will use it
+    # For a TensorFlow source, until `as_onnx`. `model` then has only its inputs and outputs.
+    graph: FrozenGraph | None = None
+    tensorflow: TensorFlow | None = None  # belongs to one job, and is not stored
+    steps: list[str] = field(default_factory=list)  # how the source became `model`
 
     @property
     def samples(self) -> SampleFolder:
@@ -69,6 +79,27 @@ class Baseline:
             self, inputs=inputs, chosen=[n for n in self.chosen if n not in self.doubled], doubled=[]
         )
 
+    def converts_as_it_is(self, limits: Limits) -> bool:
+        """Whether the converter gets the TensorFlow graph. Repairs need ONNX, so further limits mean that."""
+        assert self.tensorflow and self.graph
+        job = self.tensorflow.order.job
+        # A detector's interface depends on the route, so that is never changed unasked.
+        stays = limits == job.toolchain.limits or self.graph.pipeline is not None
+        return stays and backends.get(job.toolchain.backend).reads_tensorflow(job.options)
+
+    def as_onnx(self) -> "Baseline":
+        """With the ONNX form of a TensorFlow source as its model. The answers stay TensorFlow's."""
+        if not (self.tensorflow and self.graph):
+            return self
+        path, done = self.folder / "tf2onnx.onnx", self.folder / "tf2onnx.txt"
+        with disk.locked(self.folder):
+            if not done.exists():
+                try:
+                    done.write_text(self.tensorflow.to_onnx(self.graph, path))
+                except ModelError as error:
+                    raise RepairRefused(str(error)) from None
+        return replace(self, model=path, graph=None, steps=[done.read_text()])
+
     def judge(
         self, answers: Answers, *precisions: Precision, tolerance: Tolerance | None = None
     ) -> Comparison:
@@ -87,10 +118,17 @@ class Baseline:
         )
 
     def _nudged(self) -> SampleFolder:
-        folder = self.folder / f"nudged-{len(self.chosen)}"
+        folder = self.folder / f"nudged-{self.model.stem if self.tensorflow else ''}{len(self.chosen)}"
         with disk.locked(self.folder):
             if len(SampleFolder(folder)) < len(self.chosen):
-                answers = nudged_answers(self.model, self.samples, ROUNDING[self.precision])
+                step = ROUNDING[self.precision]
+                if self.tensorflow and self.graph:  # its weights are out of reach
+                    nudge = nudger(step)
+                    answers = self.tensorflow.run(
+                        {name: nudge(sample[name]) for name in sample} for sample in self.samples
+                    )
+                else:
+                    answers = nudged_answers(self.model, self.samples, step)
                 SampleFolder(disk.fresh(folder)).extend(answers)
         return SampleFolder(folder)
 
@@ -99,19 +137,21 @@ def obtain(order: Order) -> Baseline:
     """Made by the first of a recipe's targets to ask, and shared with the rest."""
     folder = order.shared / order.fingerprint.baseline
     folder.mkdir(parents=True, exist_ok=True)
+    make = _from_tensorflow if order.reference else _from_onnx
     with disk.locked(folder):
         if not (folder / "baseline").exists():
-            (folder / "baseline").write_bytes(pickle.dumps(_make(order, disk.fresh(folder / "data"))))
+            (folder / "baseline").write_bytes(pickle.dumps(make(order, disk.fresh(folder / "data"))))
         baseline: Baseline = pickle.loads((folder / "baseline").read_bytes())
-        return baseline
+    baseline.is_shared = len(order.job.recipe.targets) > 1
+    baseline.tensorflow = TensorFlow(order) if order.reference else None
+    return baseline
 
 
-def _make(order: Order, folder: Path) -> Baseline:
+def _from_onnx(order: Order, folder: Path) -> Baseline:
     path = order.fingerprint.model
     model = files.load(path)
     inputs = resolve(model, order.job.recipe.inputs)
     baseline = Baseline(path, folder, inputs, ports.outputs(model), own_precision(model))
-    baseline.is_shared = len(order.job.recipe.targets) > 1
     baseline.heads = list(plugins.heads(model))
     suppression = Suppression.of(model)
     del model
@@ -123,7 +163,28 @@ def _make(order: Order, folder: Path) -> Baseline:
     if run and suppression.outputs:
         with suppress(ModelError):  # it may take real samples only
             baseline.heads += suppression.heads(run(next(generate(inputs))))
-    if run and baseline.has_open_batch and not _takes_two(run, inputs):
+    return _with_answers(baseline, order, partial(map, run) if run else None)
+
+
+def _from_tensorflow(order: Order, folder: Path) -> Baseline:
+    tensorflow = TensorFlow(order)
+    interface = tensorflow.interface
+    inputs = resolve(interface, tensorflow.inputs())
+    halves = any(value.dtype == "float16" for value in ports.inputs(interface) + ports.outputs(interface))
+    baseline = Baseline(
+        folder / "interface.onnx", folder, inputs, ports.outputs(interface), "fp16" if halves else "fp32"
+    )
+    baseline.heads = tensorflow.heads()
+    baseline = _with_answers(baseline, order, tensorflow.run)
+    graph = baseline.graph = tensorflow.freeze(baseline.inputs, next(iter(baseline.samples)), folder)
+    baseline.notes += [f"'{spec.name}' was frozen." for spec in baseline.inputs if spec.frozen]
+    baseline.inputs = [spec for spec in baseline.inputs if spec.name in graph.inputs]
+    files.save(with_inputs(interface, graph.inputs), baseline.model)
+    return baseline
+
+
+def _with_answers(baseline: Baseline, order: Order, run: Run | None) -> Baseline:
+    if run and baseline.has_open_batch and not _takes_two(run, baseline.inputs):
         baseline = baseline.with_batch_of_one()
         baseline.notes.append("The open batch became 1, because the model itself runs with no other.")
     if order.fingerprint.samples:
@@ -137,15 +198,15 @@ def _make(order: Order, folder: Path) -> Baseline:
     return baseline
 
 
-def _takes_two(run: Runner, inputs: Sequence[InputSpec]) -> bool:
+def _takes_two(run: Run, inputs: Sequence[InputSpec]) -> bool:
     try:
-        run(next(itertools.islice(generate(inputs), _ROUND - 1, None)))
+        list(run(itertools.islice(generate(inputs), _ROUND - 1, _ROUND)))
     except ModelError:
         return False
     return True
 
 
-def _record_generated(baseline: Baseline, run: Runner | None) -> None:
+def _record_generated(baseline: Baseline, run: Run | None) -> None:
     """More rounds follow only while some output has not stirred, or the model finds no sample to its taste."""
     samples = generate(baseline.inputs)
     clean: list[int] = []
@@ -169,16 +230,18 @@ def _record_generated(baseline: Baseline, run: Runner | None) -> None:
         baseline.chosen = clean
 
 
-def _record(baseline: Baseline, run: Runner | None, samples: Iterable[Sample]) -> list[int]:
+def _record(baseline: Baseline, run: Run | None, samples: Iterable[Sample]) -> list[int]:
     """Add samples with their answers. Returns the numbers of those that led to no NaN."""
     clean = []
-    for number, sample in enumerate(samples, len(baseline.chosen)):
-        answer = run(sample) if run else {}
+    first = len(baseline.chosen)
+    for number, sample in enumerate(samples, first):
         baseline.samples.put(number, sample)
-        baseline.answers.put(number, answer)
         baseline.chosen.append(number)
         if any(spec.open_batch and len(sample[spec.name]) > 1 for spec in baseline.inputs):
             baseline.doubled.append(number)
+    added = SampleFolder(baseline.samples.path, baseline.chosen[first:])
+    for number, answer in enumerate(run(added) if run else [{}] * len(added), first):
+        baseline.answers.put(number, answer)
         if not any(array.dtype.kind == "f" and np.isnan(array).any() for array in answer.values()):
             clean.append(number)
     baseline.inputs_vary = any(_differences(iter(baseline.samples), baseline.inputs))

@@ -13,6 +13,7 @@ import onnx_ir as ir
 
 from orchestrator import backends, diagnosis
 from orchestrator.backends.base import Artifact, Conversion, Inference
+from orchestrator.backends.tensorflow.graph import FrozenGraph
 from orchestrator.diagnosis import Finding, StepFailed
 from orchestrator.executors.session import Ran, Session, command_name
 from orchestrator.graph import files, ports
@@ -57,6 +58,7 @@ class Bench:
         inputs: list[InputSpec],
         options: Any,
         calibration: Callable[[], Iterator[Sample]],
+        tensorflow: FrozenGraph | None = None,
     ) -> Artifact:
         """Convert the graph that was laid out, and move the artifact's files to `self.artifact`."""
         environment = self.order.environment
@@ -69,6 +71,7 @@ class Bench:
             outputs=ports.outputs(model),
             calibration=calibration,
             kept=kept,
+            tensorflow=tensorflow,
         )
         artifact = self.backend.convert(step)
         for name in artifact.files:

@@ -1,6 +1,6 @@
 """One way to try a job: the original model, repaired to meet some limits, and the converter's options."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 import onnx_ir as ir
 
 from orchestrator.backends.base import Artifact
+from orchestrator.backends.tensorflow.graph import FrozenGraph
 from orchestrator.errors import ModelError, RepairRefused
 from orchestrator.graph import files, ports
 from orchestrator.job.baseline import Baseline
@@ -35,6 +36,7 @@ class Candidate:
     baseline: Baseline  # less the samples that a pinned batch cannot take
     repairs: list[str]
     names: dict[str, str]  # the inputs and outputs that were renamed, from the original's name
+    tensorflow: FrozenGraph | None = None  # what is converted, where `model` only stands for it
 
     @property
     def inputs(self) -> list[InputSpec]:
@@ -43,20 +45,23 @@ class Candidate:
         named = ((self.names.get(spec.name, spec.name), spec) for spec in self.baseline.inputs)
         return [replace(spec, name=name, dtype=dtypes[name]) for name, spec in named if name in dtypes]
 
+    def samples(self) -> Iterator[Sample]:
+        """The baseline's samples, under the repaired model's names and types."""
+        return self._fed(self.baseline.samples)
+
     def calibration(self) -> Iterator[Sample]:
-        inputs = self._bindings(ports.inputs(self.model))
-        return (to_artifact(sample, inputs) for sample in self.baseline.calibration())
+        return self._fed(self.baseline.calibration())
 
     def check(self, saved: Path) -> None:
         """Refuse repairs that change the answers, before any converter sees them."""
-        if not self.repairs or self.baseline.unrunnable:
+        if not self.repairs or self.tensorflow or self.baseline.unrunnable:
             return
-        inputs, outputs = self._bindings(ports.inputs(self.model)), self._bindings(ports.outputs(self.model))
+        outputs = self._bindings(ports.outputs(self.model))
         try:
             run = Runner(saved, "the repaired model")
-            pairs = zip(self.baseline.samples, self.baseline.answers, strict=True)
+            pairs = zip(self.samples(), self.baseline.answers, strict=True)
             comparison = self.baseline.judge(
-                from_artifact(run(to_artifact(sample, inputs)), outputs, truth) for sample, truth in pairs
+                from_artifact(run(sample), outputs, truth) for sample, truth in pairs
             )
             problem = comparison.reason if comparison.verdict == "mismatch" else None
         except ModelError as error:
@@ -69,6 +74,10 @@ class Candidate:
         """The artifact, with bindings that start from the original model rather than the repaired one."""
         inputs, outputs = self._from_original(artifact.inputs), self._from_original(artifact.outputs)
         return replace(artifact, inputs=inputs, outputs=outputs)
+
+    def _fed(self, samples: Iterable[Sample]) -> Iterator[Sample]:
+        inputs = self._bindings(ports.inputs(self.model))
+        return (to_artifact(sample, inputs) for sample in samples)
 
     def _bindings(self, side: list[ports.Port]) -> list[Binding]:
         return self._from_original([Binding.unchanged(port.name, port.dtype, port.shape) for port in side])
@@ -90,6 +99,9 @@ def prepare(baseline: Baseline, limits: Limits) -> Candidate:
             raise RepairRefused(
                 f"This toolchain needs fixed shapes, so '{dynamic[0]}' cannot stay dynamic. Give it one shape."
             )
+    if baseline.graph and baseline.converts_as_it_is(limits):
+        return _as_it_is(baseline, baseline.graph)
+    baseline = baseline.as_onnx()
     model = files.load(baseline.model)
     declared = {port.name: port for port in ports.inputs(model)}
     shapes = {
@@ -100,4 +112,11 @@ def prepare(baseline: Baseline, limits: Limits) -> Candidate:
     frozen = {spec.name: next(iter(baseline.samples))[spec.name] for spec in baseline.inputs if spec.frozen}
     make = partial(repair, model, limits, shapes=shapes, frozen=frozen)
     repaired = once(baseline.folder, [asdict(limits), shapes], make) if baseline.is_shared else make()
-    return Candidate(repaired.model, baseline, repaired.repairs, repaired.names)
+    return Candidate(repaired.model, baseline, [*baseline.steps, *repaired.repairs], repaired.names)
+
+
+def _as_it_is(baseline: Baseline, graph: FrozenGraph) -> Candidate:
+    interface = files.load(baseline.model)
+    for value, spec in zip(interface.graph.inputs, baseline.inputs, strict=True):
+        value.shape = value.shape if spec.profile else ir.Shape(spec.shape)
+    return Candidate(interface, baseline, [], {}, graph)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import orchestrator
 from orchestrator import backends, sources
+from orchestrator.backends import tensorflow
 from orchestrator.errors import ModelError, UsageError
 from orchestrator.manifest import Origin
 from orchestrator.plan import Job
@@ -28,6 +29,8 @@ class Fingerprint:
     baseline: str  # a hash of all that decides the reference's answers
     settings: str  # a hash of the rest, but for the toolchain's pin
     stamps: dict[Path, str]
+    is_saved_model: bool = False
+    pipeline: Path | None = None  # the pipeline.config of what may be a TensorFlow detector
 
     def key(self, executor: str, pin: str, gpu: str | None = None) -> str:
         return digests.of_data([self.baseline, self.settings, executor, pin, gpu])
@@ -47,17 +50,22 @@ def take(job: Job, list_weights: Callable[[Path], list[str]]) -> Fingerprint:
         return digests.of_file(path)
 
     source = job.recipe.source
-    model = sources.fetch(source.uri, job.folder, source.sha256)
+    uri = tensorflow.model_file(source.uri, job.folder)
+    model = sources.fetch(uri, job.folder, source.sha256)
     origin = Origin(uri=sources.public(source.uri), sha256=hashed(model))
     topic = f"weight files of {origin.sha256}"
-    if (locations := digests.recall(topic)) is None:
+    if job.reference:
+        locations: str | None = json.dumps(tensorflow.weight_files(uri, model))
+    elif source.outputs or source.signature:
+        raise UsageError("A source's `outputs` and `signature` are for TensorFlow models. Remove them.")
+    elif (locations := digests.recall(topic)) is None:
         locations = json.dumps(list_weights(model))
         if digests.stamp(model) == stamps[model]:
             digests.remember(topic, locations)
-    for location in filter(stays_inside, json.loads(locations)):
+    for location in filter(stays_inside, json.loads(locations or "[]")):
         locked = job.locked_weights.get(location)
         # One that is missing is reported when the model is read.
-        if (path := sources.fetch_weights(source.uri, model, location, locked)).is_file():
+        if (path := sources.fetch_weights(uri, model, location, locked)).is_file():
             origin.weights[location] = hashed(path)
             if locked not in (None, origin.weights[location]):
                 raise ModelError(
@@ -77,9 +85,22 @@ def take(job: Job, list_weights: Callable[[Path], list[str]]) -> Fingerprint:
         program(),
     ]
     calibrates = job.target.precision == "int8"
-    baseline = [origin.sha256, origin.weights, recipe, [hashed(path) for path in samples], calibrates]
+    baseline: list[object] = [
+        origin.sha256,
+        origin.weights,
+        recipe,
+        [hashed(path) for path in samples],
+        calibrates,
+    ]
+    pipeline = None
+    if job.reference:
+        named = backends.get(job.toolchain.backend).pipeline_config(job.options)
+        pipeline = files[named] if named else tensorflow.pipeline_beside(uri, model)
+        baseline += [job.reference.digest, source.outputs, source.signature]
+        baseline += [hashed(pipeline)] if pipeline else []
+    hashes = digests.of_data(baseline), digests.of_data(settings)
     return Fingerprint(
-        model, origin, samples, files, digests.of_data(baseline), digests.of_data(settings), stamps
+        model, origin, samples, files, *hashes, stamps, tensorflow.is_saved_model(uri), pipeline
     )
 
 

@@ -108,11 +108,8 @@ def own_precision(model: ir.Model) -> str:
     return "fp32"
 
 
-def nudged_answers(path: Path, samples: Iterable[Mapping[str, np.ndarray]], step: float) -> Iterator[Sample]:
-    """The model's answers when its inputs and weights each move by about `step` of their size.
-
-    With a step as small as a rounding error, this shows how far two correct runtimes can differ.
-    """
+def nudger(step: float) -> Callable[[np.ndarray], np.ndarray]:
+    """A function that moves each of an array's values by about `step` of its size."""
     random = np.random.default_rng(0)
 
     def nudge(array: np.ndarray) -> np.ndarray:
@@ -122,6 +119,16 @@ def nudged_answers(path: Path, samples: Iterable[Mapping[str, np.ndarray]], step
         # Whole numbers are exact in any runtime, and may be sizes, indices or masks.
         exact = array == np.rint(array)
         return np.where(exact, array, array * (1 + wobble)).astype(array.dtype)
+
+    return nudge
+
+
+def nudged_answers(path: Path, samples: Iterable[Mapping[str, np.ndarray]], step: float) -> Iterator[Sample]:
+    """The model's answers when its inputs and weights each move by about `step` of their size.
+
+    With a step as small as a rounding error, this shows how far two correct runtimes can differ.
+    """
+    nudge = nudger(step)
 
     def later(tensor: ir.TensorProtocol) -> ir.TensorProtocol:
         if tensor.size <= 8:  # Resize scales, exponents and the like

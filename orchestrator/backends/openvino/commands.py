@@ -2,14 +2,16 @@
 
 from orchestrator.recipe import Precision
 
+FIRST_WITHOUT_MO = 2025
 
-def convert_command(version: str, precision: Precision) -> list[str]:
+
+def convert_command(year: int, precision: Precision, model: str) -> list[str]:
     """The precision is always stated: from 2023 the default is FP16."""
-    year, half = int(version[:4]), precision == "fp16"
-    if year >= 2025:
-        ovc = ["python", "-m", "openvino.tools.ovc", "model.onnx"]
+    half = precision == "fp16"
+    if year >= FIRST_WITHOUT_MO:
+        ovc = ["python", "-m", "openvino.tools.ovc", model]
         return [*ovc, "--output_model", "model.xml", f"--compress_to_fp16={half}"]
-    files = ["--input_model", "model.onnx", "--output_dir", ".", "--model_name", "model"]
+    files = ["--input_model", model, "--output_dir", ".", "--model_name", "model"]
     # `mo` and `mo.py` only start these modules in a second Python.
     if year >= 2022:
         return ["python", "-m", "openvino.tools.mo.main", *files, f"--compress_to_fp16={half}"]
