@@ -17,7 +17,7 @@ from orchestrator.graph import files, ports
 from orchestrator.job.order import Order
 from orchestrator.job.tensorflow import TensorFlow, with_inputs
 from orchestrator.limits import Limits
-from orchestrator.recipe import Precision, Tolerance
+from orchestrator.recipe import Input, Precision, Tolerance
 from orchestrator.samples import real
 from orchestrator.samples.folder import SampleFolder
 from orchestrator.samples.generate import Sample, generate
@@ -51,6 +51,7 @@ class Baseline:
     inputs_vary: bool = True
     calibration_files: list[Path] = field(default_factory=list)
     heads: list[Head] = field(default_factory=list)  # detections, which are compared by matching
+    given: dict[str, Input] = field(default_factory=dict)  # the recipe's own words on the inputs
     is_shared: bool = False  # whether other targets will use it
     # For a TensorFlow source, until `as_onnx`. `model` then has only its inputs and outputs.
     graph: FrozenGraph | None = None
@@ -152,6 +153,7 @@ def _from_onnx(order: Order, folder: Path) -> Baseline:
     model = files.load(path)
     inputs = resolve(model, order.job.recipe.inputs)
     baseline = Baseline(path, folder, inputs, ports.outputs(model), own_precision(model))
+    baseline.given = order.job.recipe.inputs
     baseline.heads = list(plugins.heads(model))
     suppression = Suppression.of(model)
     del model

@@ -16,10 +16,13 @@ from orchestrator.job.baseline import Baseline
 from orchestrator.job.repaired import once
 from orchestrator.limits import Limits
 from orchestrator.manifest import Binding
+from orchestrator.normalize import checking
 from orchestrator.normalize.pipeline import repair
+from orchestrator.recipe import Shape
 from orchestrator.samples.generate import Sample
 from orchestrator.samples.specs import InputSpec
 from orchestrator.verify.bindings import from_artifact, to_artifact
+from orchestrator.verify.compare import Comparison
 from orchestrator.verify.reference import Runner
 
 
@@ -54,26 +57,36 @@ class Candidate:
 
     def check(self, saved: Path) -> None:
         """Refuse repairs that change the answers, before any converter sees them."""
-        if not self.repairs or self.tensorflow or self.baseline.unrunnable:
+        if not self.repairs:
             return
-        outputs = self._bindings(ports.outputs(self.model))
-        try:
-            run = Runner(saved, "the repaired model")
-            pairs = zip(self.samples(), self.baseline.answers, strict=True)
-            comparison = self.baseline.judge(
-                from_artifact(run(sample), outputs, truth) for sample, truth in pairs
+        baseline = self.baseline
+        comparison = None if baseline.unrunnable else self._compare(saved)
+        has_plugin = any(head.candidates for head in baseline.heads)
+        if comparison is None or (has_plugin and comparison.verdict == "unsettled"):
+            # What goes into each custom operator, and what is made of its results, can be compared all the same.
+            shapes, frozen = _pins(baseline, files.load(baseline.model))
+            comparison = checking.check(
+                baseline.model, saved, inputs=baseline.given, names=self.names, shapes=shapes, frozen=frozen
             )
-            problem = comparison.reason if comparison.verdict == "mismatch" else None
-        except ModelError as error:
-            problem = str(error)
-        if problem:
+        if comparison.verdict == "mismatch":
             names = ", ".join(dict.fromkeys(line.partition(":")[0] for line in self.repairs))
-            raise RepairRefused(f"The repairs ({names}) would change the model's answers: {problem}")
+            raise RepairRefused(
+                f"The repairs ({names}) would change the model's answers: {comparison.reason}"
+            )
 
     def bind(self, artifact: Artifact) -> Artifact:
         """The artifact, with bindings that start from the original model rather than the repaired one."""
         inputs, outputs = self._from_original(artifact.inputs), self._from_original(artifact.outputs)
         return replace(artifact, inputs=inputs, outputs=outputs)
+
+    def _compare(self, saved: Path) -> Comparison:
+        outputs = self._bindings(ports.outputs(self.model))
+        try:
+            run = Runner(saved, "the repaired model")
+            pairs = zip(self.samples(), self.baseline.answers, strict=True)
+            return self.baseline.judge(from_artifact(run(sample), outputs, truth) for sample, truth in pairs)
+        except ModelError as error:
+            return Comparison("mismatch", str(error))
 
     def _fed(self, samples: Iterable[Sample]) -> Iterator[Sample]:
         inputs = self._bindings(ports.inputs(self.model))
@@ -103,6 +116,14 @@ def prepare(baseline: Baseline, limits: Limits) -> Candidate:
         return _as_it_is(baseline, baseline.graph)
     baseline = baseline.as_onnx()
     model = files.load(baseline.model)
+    shapes, frozen = _pins(baseline, model)
+    make = partial(repair, model, limits, shapes=shapes, frozen=frozen)
+    repaired = once(baseline.folder, [asdict(limits), shapes], make) if baseline.is_shared else make()
+    return Candidate(repaired.model, baseline, [*baseline.steps, *repaired.repairs], repaired.names)
+
+
+def _pins(baseline: Baseline, model: ir.Model) -> tuple[dict[str, Shape], Sample]:
+    """The shapes to pin in the original model, and the inputs to freeze."""
     declared = {port.name: port for port in ports.inputs(model)}
     shapes = {
         spec.name: spec.shape
@@ -110,9 +131,7 @@ def prepare(baseline: Baseline, limits: Limits) -> Candidate:
         if not (spec.profile or declared[spec.name].is_static)
     }
     frozen = {spec.name: next(iter(baseline.samples))[spec.name] for spec in baseline.inputs if spec.frozen}
-    make = partial(repair, model, limits, shapes=shapes, frozen=frozen)
-    repaired = once(baseline.folder, [asdict(limits), shapes], make) if baseline.is_shared else make()
-    return Candidate(repaired.model, baseline, [*baseline.steps, *repaired.repairs], repaired.names)
+    return shapes, frozen
 
 
 def _as_it_is(baseline: Baseline, graph: FrozenGraph) -> Candidate:

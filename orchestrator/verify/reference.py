@@ -27,10 +27,15 @@ class Runner:
         self._run: Callable[[Mapping[str, np.ndarray]], Sample]
         try:
             self._run = _Session(model, called)
-        except ModelError:
-            if isinstance(model, bytes) or not plugins.nodes(files.load(model)):
+        except ModelError as error:
+            if isinstance(model, bytes):
                 raise
-            self._run = _AroundPlugins(model, called, candidates)
+            if plugins.nodes(loaded := files.load(model)):
+                self._run = _AroundPlugins(model, called, candidates)
+            elif "same node name" in str(error):
+                self._run = _Edited(loaded, called)
+            else:
+                raise
 
     def __call__(self, sample: Mapping[str, np.ndarray]) -> Sample:
         """Entries of `sample` that the model does not take are left out."""
@@ -61,16 +66,26 @@ class _Session:
         return dict(zip(self._outputs, answers, strict=True))
 
 
+class _Edited(_Session):
+    """A model in memory. Its nodes are numbered, since onnxruntime refuses two of one name."""
+
+    def __init__(self, model: ir.Model, called: str) -> None:
+        for number, node in enumerate(model.graph.all_nodes()):
+            node.name = f"{node.name} ({number})"
+        self._folder = tempfile.TemporaryDirectory(prefix="convert-")
+        files.save(model, Path(self._folder.name, "model.onnx"))
+        super().__init__(Path(self._folder.name, "model.onnx"), called)
+
+
 class _AroundPlugins:
     """The graph before the plugins, then the plugins in NumPy, then whatever follows them."""
 
     def __init__(self, path: Path, called: str, candidates: bool) -> None:
         self._path, self._called, self._candidates = path, called, candidates
-        self._folder = tempfile.TemporaryDirectory(prefix="convert-")
         model = files.load(path)
         self._plugins = [plugins.EfficientNms.of(node) for node in plugins.nodes(model)]
         plugins.keep_before(model)
-        self._before = self._load(model, "before.onnx")
+        self._before = _Edited(model, called)
         self._after: _Session | None = None
 
     def __call__(self, sample: Mapping[str, np.ndarray]) -> Sample:
@@ -83,12 +98,8 @@ class _AroundPlugins:
         if self._after is None:  # only now are the types known
             model = files.load(self._path)
             plugins.keep_after(model, {name: array.dtype for name, array in found.items()})
-            self._after = self._load(model, "after.onnx")
+            self._after = _Edited(model, self._called)
         return self._after({**sample, **found}) | (candidates if self._candidates else {})
-
-    def _load(self, model: ir.Model, name: str) -> _Session:
-        files.save(model, Path(self._folder.name, name))
-        return _Session(Path(self._folder.name, name), self._called)
 
 
 def own_precision(model: ir.Model) -> str:
