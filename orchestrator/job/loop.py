@@ -1,121 +1,109 @@
 """Repair, convert, verify and diagnose, until the artifact is right or nothing is left to try."""
 
+import shutil
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 
 from orchestrator import diagnosis
 from orchestrator.errors import RepairRefused, Unavailable
 from orchestrator.executors.session import Session
 from orchestrator.job import baseline
-from orchestrator.job.attempt import Outcome, attempt
+from orchestrator.job.attempt import Outcome
 from orchestrator.job.bench import Bench
-from orchestrator.job.candidate import Approach, Candidate, prepare
+from orchestrator.job.budget import OutOfBudget, Spending
+from orchestrator.job.candidate import Approach, Candidate
+from orchestrator.job.ideas import Ideas
+from orchestrator.job.lessons import Lessons
+from orchestrator.job.localize import reproduction
 from orchestrator.job.order import Order
+from orchestrator.job.trial import Trials
 from orchestrator.job.worker import Tell
 from orchestrator.manifest import Attempt, File, Manifest
-from orchestrator.normalize.cures import cures, guesses
+from orchestrator.normalize.cures import Traits
 from orchestrator.store import digests, disk
 
 
 class Loop:
     def __init__(self, order: Order, session: Session, tell: Tell) -> None:
         self._order, self._manifest, self._tell = order, order.manifest, tell
-        self._bench = Bench(order, session, lambda step: tell(f"attempt {len(self._outcomes) + 1}: {step}"))
-        self._started = time.monotonic()
-        self._outcomes: list[Outcome] = []
+        self._bench = Bench(order, session, lambda step: tell(f"{self._stage}: {step}"))
+        self._trials = Trials(self._bench)
+        self._spending = Spending(order.job.target.budget)
+        self._stage = ""
         self._refusals: list[str] = []
-        self._seen: set[str] = set()
+        self._spent: str | None = None  # the part of the budget that ran out
 
     def run(self) -> Manifest:
-        job = self._order.job
-        disk.fresh(self._order.result)
+        manifest, result = self._manifest, disk.fresh(self._order.result)
         self._bench.session.start()  # it loads the converter while the reference runs
         self._tell("running the original model")
         self._baseline = baseline.obtain(self._order)
+        self._ideas = Ideas(self._trials, self._spending, self._baseline)
         try:
-            self._search(Approach(job.toolchain.limits, job.options))
+            self._search()
+        except OutOfBudget as spent:
+            self._spent = str(spent)
         except Unavailable as error:
-            self._manifest.status, self._manifest.reason = "unavailable", str(error)
-        else:
-            if not self._manifest.files:
-                self._manifest.reason = self._why_failed()
+            manifest.status, manifest.reason = "unavailable", str(error)
         finally:
             self._bench.clear()
-        self._manifest.seconds = round(time.monotonic() - self._started, 3)
-        return self._manifest
+        if manifest.files:
+            shutil.rmtree(result / "repro", ignore_errors=True)
+        elif manifest.status == "failed":
+            manifest.reason = self._why_failed()
+        manifest.records = sorted({*disk.files_in(result)} - {file.path for file in manifest.files})
+        manifest.seconds = round(self._spending.elapsed, 3)
+        return manifest
 
-    def _search(self, first: Approach) -> None:
+    def _search(self) -> None:
         """Depth first: what a failure suggests is tried before what an earlier one did."""
-        ideas: list[Iterator[Approach]] = [iter([first])]
-        while ideas and self._within_budget():
-            if (approach := next(ideas[-1], None)) is None:
-                ideas.pop()
+        job, lessons = self._order.job, Lessons(self._order, self._baseline.model)
+        plain = Approach(job.toolchain.limits, job.options)
+        pending: list[Iterator[Approach]] = [filter(None, [lessons.recall(), plain])]
+        tried: list[Approach] = []
+        seen: set[str] = set()
+        while pending:
+            self._stage = f"after attempt {self._spending.attempts}"
+            if (approach := next(pending[-1], None)) is None:
+                pending.pop()
                 continue
+            if approach in tried:
+                continue
+            tried.append(approach)
+            self._spending.require_attempt()
+            self._stage = f"attempt {self._spending.attempts + 1}"
             try:
-                candidate = self._prepare(approach)
+                candidate = self._trials.prepare(self._baseline, approach, seen)
             except RepairRefused as refusal:
                 self._refusals.append(str(refusal))
                 continue
             if candidate is None:
                 continue
-            outcome = self._attempt(candidate, approach)
-            if outcome.artifact or any(finding.code in diagnosis.FINAL for finding in outcome.findings):
+            attempt = self._attempt(candidate, approach)
+            if attempt.outcome == "verified" and attempt.number > 1:
+                lessons.remember(approach)
+            if attempt.outcome != "failed" or _is_final(attempt):
                 return
-            opset = candidate.model.opset_imports.get("", 0)
-            ideas.append(self._ideas(approach, outcome, candidate.model.ir_version, opset))
+            pending.append(self._ideas.after(approach, attempt, Traits.of(candidate.model)))
 
-    def _ideas(self, failed: Approach, outcome: Outcome, ir_version: int, opset: int) -> Iterator[Approach]:
-        for limits in cures(outcome.findings, failed.limits, ir_version=ir_version, opset=opset):
-            yield replace(failed, limits=limits)
-        for change, options in self._bench.backend.other_options(failed.options, outcome.findings):
-            yield replace(failed, options=options, changed_options=(*failed.changed_options, change))
-        if outcome.findings[0].code in (diagnosis.UNEXPLAINED, diagnosis.WRONG_ANSWER):
-            for limits in guesses(failed.limits, opset=opset):
-                yield replace(failed, limits=limits)
-
-    def _prepare(self, approach: Approach) -> Candidate | None:
-        """Lay the checked candidate out on the bench, unless the same bytes have been tried the same way."""
-        self._bench.tell("repairing the graph")
-        candidate = prepare(self._baseline, approach.limits)
-        self._bench.lay_out(candidate.model)
-        content = [digests.of_file(path) for path in sorted(self._bench.graph.parent.iterdir())]
-        state = digests.of_data([content, approach.options.model_dump(mode="json")])
-        if state in self._seen:
-            return None
-        self._seen.add(state)
-        self._bench.tell("checking the repairs")
-        candidate.check(self._bench.graph)
-        return candidate
-
-    def _attempt(self, candidate: Candidate, approach: Approach) -> Outcome:
-        started, number = time.monotonic(), len(self._outcomes) + 1
-        log: str | None = f"logs/attempt-{number}.log"
-        try:
-            outcome = attempt(self._bench, candidate, approach.options)
-        finally:
-            if log and self._bench.log.exists():
-                disk.copy(self._bench.log, self._order.result / log)
-                self._manifest.records.append(log)
-            else:
-                log = None
-        self._outcomes.append(outcome)
-        repairs = [*candidate.repairs, *approach.changed_options]
-        self._manifest.attempts.append(
-            Attempt(
-                number=number,
-                repairs=repairs,
-                outcome=outcome.status,
-                findings=outcome.findings,
-                log=log,
-                seconds=round(time.monotonic() - started, 3),
-            )
+    def _attempt(self, candidate: Candidate, approach: Approach) -> Attempt:
+        self._spending.attempts += 1
+        started, log = time.monotonic(), f"logs/attempt-{self._spending.attempts}.log"
+        outcome = self._trials.run(candidate, approach, log)
+        attempt = Attempt(
+            number=self._spending.attempts,
+            repairs=[*candidate.repairs, *approach.changed_options],
+            outcome=outcome.status,
+            findings=outcome.findings,
+            log=log,
+            seconds=round(time.monotonic() - started, 3),
         )
-        self._manifest.repairs = repairs
+        self._manifest.attempts.append(attempt)
+        self._manifest.repairs = attempt.repairs
         self._manifest.errors = outcome.errors or self._manifest.errors
         if outcome.artifact:
             self._keep(outcome, candidate, approach)
-        return outcome
+        return attempt
 
     def _keep(self, outcome: Outcome, candidate: Candidate, approach: Approach) -> None:
         artifact, manifest, result = outcome.artifact, self._manifest, self._order.result
@@ -125,14 +113,10 @@ class Loop:
             path = (self._bench.artifact / name).rename(result / name)
             manifest.files.append(File(path=name, sha256=digests.of_file(path), size=path.stat().st_size))
         manifest.status, manifest.reason, manifest.errors = outcome.status, outcome.reason, outcome.errors
-        manifest.inputs, manifest.outputs, manifest.details = (
-            artifact.inputs,
-            artifact.outputs,
-            artifact.details,
-        )
+        manifest.inputs, manifest.outputs = artifact.inputs, artifact.outputs
+        manifest.details, manifest.latency_ms = artifact.details, self._bench.latency_ms
         manifest.options = approach.options.model_dump(mode="json")
         manifest.samples = len(candidate.baseline.chosen) if outcome.errors else 0
-        manifest.latency_ms = self._bench.latency_ms
         manifest.notes = [*candidate.baseline.notes, *artifact.notes]
         if self._baseline.has_open_batch:
             is_open = candidate.baseline.has_open_batch
@@ -141,19 +125,28 @@ class Loop:
         if silent and outcome.status == "verified":
             manifest.notes.append(f"Constant or saturated on the samples, so they had no say: {silent}.")
 
-    def _within_budget(self) -> bool:
-        budget = self._order.job.target.budget
-        in_time = not (self._outcomes and budget.seconds) or time.monotonic() - self._started < budget.seconds
-        return in_time and len(self._outcomes) < budget.attempts
-
     def _why_failed(self) -> str:
-        if not self._outcomes:
+        if not self._manifest.attempts:
             return self._refusals[0]
-        last = self._outcomes[-1]
-        if any(finding.code in diagnosis.FINAL for finding in last.findings):
-            return str(last.reason)
-        reason = str(last.reason)
-        reason = reason[0].upper() + reason[1:] if reason.startswith("the ") else reason
-        refused = f" No repair applies: {self._refusals[0]}" if self._refusals else ""
-        tried = f" {len(self._outcomes)} attempts were made." if self._outcomes[1:] else ""
-        return f"{reason.removesuffix('.')}.{refused}{tried} See logs/attempt-{len(self._outcomes)}.log."
+        last = self._manifest.attempts[-1]
+        if _is_final(last):
+            return last.findings[0].message
+        if fault := self._ideas.unsolved:
+            parts = [fault.failure.message, fault.finding.message]
+            parts.append(f"repro/ holds that piece alone, and `{reproduction.COMMAND}` shows the fault")
+        else:
+            parts = [last.findings[0].message, *(f"no repair applies: {why}" for why in self._refusals[:1])]
+            parts.append(f"see {last.log}")
+        if self._spent and last.number > 1:
+            parts.append(f"the search stopped after {last.number} attempts: raise budget.{self._spent} to go on")
+        return " ".join(map(_sentence, parts))
+
+
+def _is_final(attempt: Attempt) -> bool:
+    return any(finding.code in diagnosis.FINAL and finding.severity == "error" for finding in attempt.findings)
+
+
+def _sentence(text: str) -> str:
+    """With a capital, unless it starts with the name of a tool or a file."""
+    is_prose = text.startswith(("the ", "no ", "see ", "bisection ", "output ", "input "))
+    return f"{text[0].upper() if is_prose else text[0]}{text[1:].removesuffix('.')}."

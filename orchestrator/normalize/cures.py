@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+
+import onnx_ir as ir
 
 from orchestrator import diagnosis
 from orchestrator.diagnosis import Finding
@@ -13,31 +15,43 @@ OLDEST_OPSET = 11
 _OPSET_STEPS = (17, 13, OLDEST_OPSET)
 
 
-def cures(findings: Sequence[Finding], limits: Limits, *, ir_version: int, opset: int) -> Iterator[Limits]:
-    """What the findings themselves call for, best first. The versions are those of the refused model."""
+@dataclass(frozen=True)
+class Traits:
+    """What the cures need to know of a graph that failed."""
+
+    ir_version: int
+    opset: int
+    operators: frozenset[str]
+
+    @classmethod
+    def of(cls, model: ir.Model) -> "Traits":
+        operators = frozenset(node.op_type for node in model.graph.all_nodes())
+        return cls(model.ir_version, model.opset_imports.get("", OLDEST_OPSET), operators)
+
+
+def cures(findings: Sequence[Finding], limits: Limits, graph: Traits) -> Iterator[Limits]:
+    """What the findings themselves call for, best first."""
     errors = [finding for finding in findings if finding.severity == "error"]
-    lacking = [
-        named
-        for finding in errors
-        if finding.code == diagnosis.UNSUPPORTED_OP
-        for named in _operators(finding)
-    ]
     # A tool that lacks one version of an operator may well know the one before.
-    if versions := [int(version) for _, version in lacking if OLDEST_OPSET < int(version or 0) <= opset]:
-        yield replace(limits, max_opset=min(versions) - 1)
+    versions = [version for finding in errors for version in lacking_operators(finding).values()]
+    if older := [version - 1 for version in versions if OLDEST_OPSET < version <= graph.opset]:
+        yield replace(limits, max_opset=min(older))
     cured = limits
     for finding in errors:
-        cured = _cure(finding, cured, ir_version, opset)
+        cured = _cure(finding, cured, graph.ir_version, graph.opset)
     if cured != limits:
         yield cured
 
 
-def guesses(limits: Limits, *, opset: int) -> Iterator[Limits]:
-    """General remedies, for a failure that nothing explains. Each adds to the one before."""
+def tidied(limits: Limits) -> Iterator[Limits]:
+    """Cheap general remedies, worth an attempt before a search for the fault. The second adds to the first."""
     yield (limits := with_repairs(limits, "weights-as-inputs", "stale-shapes", "fold-constants"))
-    yield (limits := replace(limits, static_shapes=True))
+    yield replace(limits, static_shapes=True)
+
+
+def last_resorts(limits: Limits, graph: Traits) -> Iterator[Limits]:
     for older in _OPSET_STEPS:
-        if older < opset:
+        if older < graph.opset and older >= (limits.min_opset or 0):
             yield replace(limits, max_opset=older)
     yield with_repairs(limits, "simplify")
 
@@ -57,8 +71,7 @@ def _cure(finding: Finding, limits: Limits, ir_version: int, opset: int) -> Limi
         case diagnosis.OPSET_TOO_OLD:
             return replace(limits, min_opset=int(subject or OLDEST_OPSET))
         case diagnosis.UNSUPPORTED_OP:
-            operators = [operator for operator, _ in _operators(finding)]
-            return replace(limits, lacks_ops=_joined(limits.lacks_ops, operators))
+            return replace(limits, lacks_ops=_joined(limits.lacks_ops, [*lacking_operators(finding)]))
         case diagnosis.UNSUPPORTED_TYPE:
             return replace(limits, lacks_types=_joined(limits.lacks_types, [subject]))
         case diagnosis.DYNAMIC_SHAPE:
@@ -68,9 +81,11 @@ def _cure(finding: Finding, limits: Limits, ir_version: int, opset: int) -> Limi
     return limits
 
 
-def _operators(finding: Finding) -> list[tuple[str, str]]:
-    """Types and versions, from a subject such as "Gelu, com.acme.Frob, Resize-18, Reshape(19)"."""
-    return re.findall(r"(?:[\w.]*\.)?(\w+)(?:[-(](\d+))?", finding.subject or "")
+def lacking_operators(finding: Finding) -> dict[str, int]:
+    """Types and versions (or 0), from a subject such as "Gelu, com.acme.Frob, Resize-18, Reshape(19)"."""
+    subject = finding.subject if finding.code == diagnosis.UNSUPPORTED_OP else None
+    named = re.findall(r"(?:[\w.]*\.)?(\w+)(?:[-(](\d+))?", subject or "")
+    return {operator: int(version or 0) for operator, version in named}
 
 
 def _joined(known: Sequence[str], more: Sequence[str]) -> tuple[str, ...]:

@@ -1,0 +1,40 @@
+"""Trying an approach on a model or on a piece of one, with its log kept."""
+
+import shutil
+from dataclasses import dataclass
+
+from orchestrator.job.attempt import Outcome, attempt
+from orchestrator.job.baseline import Baseline
+from orchestrator.job.bench import Bench
+from orchestrator.job.candidate import Approach, Candidate, prepare
+from orchestrator.store import digests
+
+
+@dataclass
+class Trials:
+    bench: Bench
+
+    def prepare(self, baseline: Baseline, approach: Approach, seen: set[str]) -> Candidate | None:
+        """Lay the checked candidate out on the bench, unless the same bytes have been tried the same way."""
+        self.bench.tell("repairing the graph")
+        candidate = prepare(baseline, approach.limits)
+        self.bench.lay_out(candidate.model)
+        content = [digests.of_file(path) for path in sorted(self.bench.graph.parent.iterdir())]
+        state = digests.of_data([content, approach.options.model_dump(mode="json")])
+        if state in seen:
+            return None
+        seen.add(state)
+        self.bench.tell("checking the repairs")
+        candidate.check(self.bench.graph)
+        return candidate
+
+    def run(self, candidate: Candidate, approach: Approach, log: str) -> Outcome:
+        """The converter's commands and output are added to `log` among the job's results."""
+        kept = self.bench.order.result / log
+        kept.parent.mkdir(exist_ok=True)
+        try:
+            return attempt(self.bench, candidate, approach.options)
+        finally:
+            self.bench.log.touch()
+            with self.bench.log.open("rb") as written, kept.open("ab") as file:
+                shutil.copyfileobj(written, file)
