@@ -14,6 +14,7 @@ from orchestrator.job import fingerprint
 from orchestrator.manifest import Origin, Record
 from orchestrator.plan import Job
 from orchestrator.store import disk
+from orchestrator.toolchains import Toolchain
 
 LOCK_FILE = "convert.lock"
 
@@ -34,9 +35,9 @@ def update(path: Path, jobs: Sequence[Job], say: Say) -> None:
 
     lock = _read(path) if path.exists() else Lock(format=1)
     for job in jobs:
-        lock.toolchains[_definition(job)] = job.toolchain.digest
+        lock.toolchains |= {_definition(toolchain): toolchain.digest for toolchain in _toolchains(job)}
         lock.sources[job.name] = fingerprint.take(job, lambda model: list_weights(model, say)).origin
-    users = {image: job.toolchain for job in jobs if (image := _image(job))}
+    users = {image: toolchain for job in jobs for toolchain in _toolchains(job) if (image := _image(toolchain))}
     for image, toolchain in sorted(users.items()):
         try:
             lock.images[image] = images.pinned(images.name_of(toolchain) if toolchain.image else image)
@@ -61,26 +62,38 @@ def _hold(job: Job, lock: Lock, path: Path) -> Job:
     source, origin = job.recipe.source, lock.sources.get(job.name)
     if not origin or origin.uri != sources.public(source.uri) or source.sha256 not in (None, origin.sha256):
         raise outdated(f"the source of {job.name}")
-    if lock.toolchains.get(_definition(job)) != job.toolchain.digest:
-        raise outdated(f"the toolchain {job.toolchain.name}")
-    pinned = lock.images.get(_image(job) or "")
-    if job.toolchain.image:
+    for toolchain in _toolchains(job):
+        if lock.toolchains.get(_definition(toolchain)) != toolchain.digest:
+            raise outdated(f"the toolchain {toolchain.name}")
+    if job.target.image and job.target.image not in lock.images:
+        raise outdated(f"the image {job.target.image}")
+    return replace(
+        job,
+        recipe=job.recipe.model_copy(update={"source": source.model_copy(update={"sha256": origin.sha256})}),
+        toolchain=_with_pinned_image(job.toolchain, lock),
+        reference=job.reference and _with_pinned_image(job.reference, lock),
+        locked_weights=origin.weights,
+    )
+
+
+def _with_pinned_image(toolchain: Toolchain, lock: Lock) -> Toolchain:
+    pinned = lock.images.get(_image(toolchain) or "")
+    if toolchain.image:
         # With no pin no engine can find the image, which leaves the host.
-        toolchain = replace(job.toolchain, image=pinned or "sha256:unlocked", local_image=None)
-        if job.target.image and not pinned:
-            raise outdated(f"the image {job.target.image}")
-    else:
-        toolchain = replace(job.toolchain, base_image=pinned)
-    recipe = job.recipe.model_copy(update={"source": source.model_copy(update={"sha256": origin.sha256})})
-    return replace(job, recipe=recipe, toolchain=toolchain, locked_weights=origin.weights)
+        return replace(toolchain, image=pinned or "sha256:unlocked", local_image=None)
+    return replace(toolchain, base_image=pinned)
 
 
-def _definition(job: Job) -> str:
-    return " ".join([job.toolchain.name, *job.toolchain.build_args.values()])
+def _toolchains(job: Job) -> list[Toolchain]:
+    return [job.toolchain, *filter(None, [job.reference])]
 
 
-def _image(job: Job) -> str | None:
-    return job.toolchain.image or job.toolchain.base_image
+def _definition(toolchain: Toolchain) -> str:
+    return " ".join([toolchain.name, *toolchain.build_args.values()])
+
+
+def _image(toolchain: Toolchain) -> str | None:
+    return toolchain.image or toolchain.base_image
 
 
 def _read(path: Path) -> Lock:

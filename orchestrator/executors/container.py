@@ -17,6 +17,9 @@ from orchestrator.executors.session import CLEAN_ENVIRONMENT
 from orchestrator.toolchains import Toolchain
 
 _LABEL = "model-convert.workspace"
+# The agent stops a command at its limit. The kernel's limit is the backstop, and lies a little above:
+# right at it, a process can thrash for minutes rather than die.
+_HEADROOM_MIB = 256
 
 
 def prepare(toolchain: Toolchain, say: Say) -> Environment:
@@ -103,8 +106,8 @@ def _create(client: Any, environment: Environment, workspace: Path, memory_mib: 
         cap_drop=["ALL"],
         device_requests=[gpus] if toolchain.gpu else None,
         log_config={"type": "none"},
-        mem_limit=memory_mib << 20,
-        memswap_limit=memory_mib << 20,
+        mem_limit=(memory_mib + _HEADROOM_MIB) << 20,
+        memswap_limit=(memory_mib + _HEADROOM_MIB) << 20,
         network_mode="none",
         pids_limit=4096,
         read_only=True,

@@ -47,7 +47,10 @@ class Ideas:
         if by_degrees or searched or self._baseline.unrunnable or not self._spending.has_probes:
             return
         try:
-            search = Search(self._trials, self._spending, prepare(self._baseline, failed.limits), failed)
+            candidate = prepare(self._baseline, failed.limits)
+            if candidate.tensorflow:
+                return
+            search = Search(self._trials, self._spending, candidate, failed)
             fault = search.localize(failure)
         except (OutOfBudget, RepairRefused):
             return

@@ -50,7 +50,9 @@ class Lessons:
             wiring = [numbers.setdefault(value, len(numbers)) for value in (*node.inputs, *node.outputs)]
             sizes = [str(value.shape) for value in node.inputs if value and value.const_value is not None]
             plain = (ir.AttributeType.INT, ir.AttributeType.INTS, ir.AttributeType.STRING)
-            settings = {name: str(found.value) for name, found in node.attributes.items() if found.type in plain}
+            settings = {
+                name: str(found.value) for name, found in node.attributes.items() if found.type in plain
+            }
             nodes.append([node.domain, node.op_type, wiring, sizes, settings])
         inputs = self._order.job.recipe.model_dump(mode="json", include={"inputs"})
         return digests.of_data([model.ir_version, model.opset_imports, nodes, inputs])

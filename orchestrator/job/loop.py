@@ -138,12 +138,16 @@ class Loop:
             parts = [last.findings[0].message, *(f"no repair applies: {why}" for why in self._refusals[:1])]
             parts.append(f"see {last.log}")
         if self._spent and last.number > 1:
-            parts.append(f"the search stopped after {last.number} attempts: raise budget.{self._spent} to go on")
+            parts.append(
+                f"the search stopped after {last.number} attempts: raise budget.{self._spent} to go on"
+            )
         return " ".join(map(_sentence, parts))
 
 
 def _is_final(attempt: Attempt) -> bool:
-    return any(finding.code in diagnosis.FINAL and finding.severity == "error" for finding in attempt.findings)
+    return any(
+        finding.code in diagnosis.FINAL and finding.severity == "error" for finding in attempt.findings
+    )
 
 
 def _sentence(text: str) -> str:

@@ -61,13 +61,15 @@ def supervise(child: int, request: Dict[str, Any], wakeup: int) -> Dict[str, Any
     deadline = time.monotonic() + request["timeout"]
     kills_before = memory_kills()
     stopped: Optional[str] = None
+    pause = 0.05
     while not stopped:
         ended, status = os.waitpid(child, os.WNOHANG)
         if ended:
             code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
             starved = code == -signal.SIGKILL or (code != 0 and memory_kills() != kills_before)
             return {"exit_code": code, "stopped": "memory" if starved else None}
-        ready = select.select([0, wakeup], [], [], max(0, min(0.2, deadline - time.monotonic())))[0]
+        ready = select.select([0, wakeup], [], [], max(0, min(pause, deadline - time.monotonic())))[0]
+        pause = min(0.2, 2 * pause)
         if 0 in ready:
             stopped = "abandoned"
         elif ready:

@@ -89,7 +89,9 @@ class Pieces:
             InputSpec(port.name, port.dtype, samples[0][port.name].shape, frozen=value not in self._live)
             for port, value in zip(ports.inputs(piece), inputs, strict=True)
         ]
-        baseline = Baseline(folder / "piece.onnx", folder, specs, ports.outputs(piece), self._baseline.precision)
+        baseline = Baseline(
+            folder / "piece.onnx", folder, specs, ports.outputs(piece), self._baseline.precision
+        )
         baseline.samples.extend(samples)
         baseline.answers.extend(answers)
         return replace(baseline, chosen=list(range(len(samples))))

@@ -29,7 +29,10 @@ def write(fault: Fault, job: Job, folder: Path) -> None:
     disk.fresh(folder)
     candidate = prepare(fault.piece, fault.limits)
     files.save(candidate.model, folder / "minimal.onnx")
-    answers = ({candidate.names.get(name, name): array for name, array in each.items()} for each in fault.piece.answers)
+    answers = (
+        {candidate.names.get(name, name): array for name, array in each.items()}
+        for each in fault.piece.answers
+    )
     for name, samples in (("inputs", list(candidate.samples())), ("expected", list(answers))):
         _save_stacked(folder / f"{name}.npz", samples)
     target = job.target.model_dump(mode="json", exclude_defaults=True, exclude={"name"})
@@ -37,7 +40,9 @@ def write(fault: Fault, job: Job, folder: Path) -> None:
     recipe = {"name": "minimal", "source": "minimal.onnx", "samples": "inputs.npz", "targets": [target]}
     (folder / "recipe.yaml").write_text(yaml.safe_dump(recipe, sort_keys=False), encoding="utf-8")
     about = {"toolchain": job.toolchain.name, "version": job.toolchain.version, "command": COMMAND}
-    (folder / "README.txt").write_text(_README.format(failure=fault.failure.message, **about), encoding="utf-8")
+    (folder / "README.txt").write_text(
+        _README.format(failure=fault.failure.message, **about), encoding="utf-8"
+    )
 
 
 def _save_stacked(path: Path, samples: list[Sample]) -> None:
@@ -45,4 +50,9 @@ def _save_stacked(path: Path, samples: list[Sample]) -> None:
     with zipfile.ZipFile(path, "w") as archive:
         for name in samples[0]:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, np.stack([sample[name] for sample in samples if sample[name].shape == samples[0][name].shape]))
+                np.save(
+                    member,
+                    np.stack(
+                        [sample[name] for sample in samples if sample[name].shape == samples[0][name].shape]
+                    ),
+                )

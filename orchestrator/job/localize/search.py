@@ -41,7 +41,11 @@ class Fault:
 
     @property
     def finding(self) -> Finding:
-        nodes = [*map(label, self.nodes[:3]), *["..."] * (len(self.nodes) > 4), *map(label, self.nodes[3:][-1:])]
+        nodes = [
+            *map(label, self.nodes[:3]),
+            *["..."] * (len(self.nodes) > 4),
+            *map(label, self.nodes[3:][-1:]),
+        ]
         shapes = [str(list(spec.shape)) for spec in self.piece.inputs]
         results = [str(list(port.shape or ())) for port in self.piece.outputs]
         message = f"bisection narrows the fault to {', '.join(nodes)}, from {', '.join(shapes)} to {', '.join(results)}"
@@ -114,8 +118,13 @@ class Search:
                 yield name, partial(_with_repair, name)
         for form in variants.FORMS:
             for kind, node in suspects[:_SUSPECTS]:
-                beside = {other.op_type for other in (*node.predecessors(), *node.successors()) if other in nodes}
-                yield f"{form} for {node.op_type}", partial(_with_rewrite, Rewrite(form, kind, tuple(sorted(beside))))
+                beside = {
+                    other.op_type for other in (*node.predecessors(), *node.successors()) if other in nodes
+                }
+                yield (
+                    f"{form} for {node.op_type}",
+                    partial(_with_rewrite, Rewrite(form, kind, tuple(sorted(beside)))),
+                )
         for op_type in dict.fromkeys(node.op_type for _, node in suspects[:_SUSPECTS]):
             yield f"decomposing {op_type}", partial(_without_op, op_type)
         for opset in (13, OLDEST_OPSET):
