@@ -8,8 +8,9 @@ install: $(BIN)/convert
 $(BIN)/convert: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --python .venv --require-hashes --requirements requirements-dev.txt
+	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode --require-hashes --requirements requirements-dev.txt
 	$(BIN)/uv pip install --quiet --python .venv --no-deps --editable .
+	$(BIN)/python -m compileall -q orchestrator
 	touch $@
 
 demo: install

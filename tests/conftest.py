@@ -9,7 +9,7 @@ os.environ.setdefault("CONVERT_BASE_IMAGE", "127.0.0.1:1/no-base:{python}")
 os.environ["CONVERT_EXECUTOR"] = "venv"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
-for name in ("CONVERT_CACHE", "CONVERT_DEBUG", "GITHUB_STEP_SUMMARY"):
+for name in ("CONVERT_CACHE", "CONVERT_DEBUG", "GITHUB_STEP_SUMMARY", "PYTHONDONTWRITEBYTECODE"):
     os.environ.pop(name, None)
 
 

@@ -9,7 +9,9 @@ from importlib import import_module
 from types import ModuleType
 from typing import Literal
 
+from orchestrator import toolchains
 from orchestrator.errors import Unavailable
+from orchestrator.executors import gpu
 from orchestrator.store import digests
 from orchestrator.toolchains import Toolchain
 
@@ -35,6 +37,9 @@ def module(executor: str) -> ModuleType:
 def candidates(toolchain: Toolchain, choice: Choice) -> list[str]:
     if choice != "auto":
         return [choice]
+    # A Jetson's engines are built by its own TensorRT: NVIDIA's stock images are for servers.
+    if toolchain.gpu and gpu.is_jetson() and toolchain.image == toolchains.get(toolchain.name).image:
+        return ["host"]
     venv = ["venv"] if toolchain.is_python_packages else []
     return ["container", *venv, *(["host"] if toolchain.version_command else [])]
 
@@ -51,9 +56,7 @@ def known_pin(toolchain: Toolchain, executor: str) -> str | None:
 
 def prepare(toolchain: Toolchain, choice: Choice, say: Say) -> Environment:
     """Ready the toolchain with the first executor that works."""
-    from orchestrator.executors.gpu import require_gpu
-
-    gpu = require_gpu(toolchain.name) if toolchain.gpu else None
+    device = gpu.require_gpu(toolchain.name) if toolchain.gpu else None
     refusals: dict[str, str] = {}
     for executor in candidates(toolchain, choice):
         try:
@@ -63,7 +66,7 @@ def prepare(toolchain: Toolchain, choice: Choice, say: Say) -> Environment:
             continue
         if refusals:
             say(f"{toolchain.name}: using the {executor} executor. {refusals['container']}")
-        return replace(environment, gpu=gpu)
+        return replace(environment, gpu=device)
     if len(refusals) == 1:
         raise Unavailable(*refusals.values())
     raise Unavailable(" ".join(f"[{executor}] {refusal}" for executor, refusal in refusals.items()))
