@@ -37,7 +37,9 @@ def update(path: Path, jobs: Sequence[Job], say: Say) -> None:
     for job in jobs:
         lock.toolchains |= {_definition(toolchain): toolchain.digest for toolchain in _toolchains(job)}
         lock.sources[job.name] = fingerprint.take(job, lambda model: list_weights(model, say)).origin
-    users = {image: toolchain for job in jobs for toolchain in _toolchains(job) if (image := _image(toolchain))}
+    users = {
+        image: toolchain for job in jobs for toolchain in _toolchains(job) if (image := _image(toolchain))
+    }
     for image, toolchain in sorted(users.items()):
         try:
             lock.images[image] = images.pinned(images.name_of(toolchain) if toolchain.image else image)

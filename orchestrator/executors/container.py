@@ -98,7 +98,8 @@ def _create(client: Any, environment: Environment, workspace: Path, memory_mib: 
     # A rootless engine shows the caller to the container as root.
     user = "0:0" if "rootless" in security else f"{os.getuid()}:{os.getgid()}"
     gpus = docker.types.DeviceRequest(
-        device_ids=[os.environ.get("CUDA_VISIBLE_DEVICES", "").partition(",")[0] or "0"], capabilities=[["gpu"]]
+        device_ids=[os.environ.get("CUDA_VISIBLE_DEVICES", "").partition(",")[0] or "0"],
+        capabilities=[["gpu"]],
     )
     host = client.create_host_config(
         auto_remove=True,

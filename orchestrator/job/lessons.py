@@ -23,7 +23,7 @@ class Lessons:
         self._order, self._model = order, model
         # One folder for the toolchain, its pin and the target's settings: with no lesson there, no graph is read.
         setting = digests.of_data([order.fingerprint.settings, order.environment.pin])
-        self._folder = order.lessons / setting if order.lessons else None
+        self._folder = order.lessons / setting if order.lessons and not order.reference else None
 
     def recall(self) -> Approach | None:
         if self._order.force or not (self._folder and self._folder.exists()):

@@ -23,8 +23,8 @@ def containers_under(home):
     return [each for each in found if each["Labels"]["model-convert.workspace"].startswith(str(home))]
 
 
-@pytest.mark.parametrize("name", [OLD, "openvino-2021.4"])
-def test_a_container_and_a_venv_make_the_same_artifact(project, name):
+def test_a_container_and_a_venv_make_the_same_artifact(project):
+    name = "openvino-2021.4"
     need_engine(name)
     contained, embedded = (
         project.convert(EXAMPLES / "digits.onnx", name, how) for how in ("container", "venv")

@@ -72,6 +72,4 @@ def test_they_never_end_verified_with_wrong_numbers(project, name):
 def test_an_operator_that_nothing_cures_is_named_and_not_retried(project):
     need("openvino")
     manifest = project.convert(onnx_model("(float[4, 3, 3] x) => (float[4] y) { y = Det(x) }"), "openvino")
-    if manifest.status == "failed":
-        assert len(manifest.attempts) == 1
-    assert "Det" in manifest.attempts[0].findings[0].message
+    assert (manifest.status, len(manifest.attempts)) == ("failed", 1) and "Det" in manifest.reason
