@@ -112,7 +112,7 @@ def _answered(
                 answers.append(reference(sample))
                 samples.append(sample)
             except ModelError as error:
-                why = why or f"no generated sample suits the model: {error}"
+                why = why or f"no generated sample suits the model, which may need its shapes pinned: {error}"
             if len(samples) == _SAMPLES:
                 break
     except (ModelError, UsageError) as error:

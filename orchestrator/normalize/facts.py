@@ -63,7 +63,7 @@ class Facts:
             if (data := self[wanted].data) is not None:
                 arrays[wanted] = data
             elif (tensor := stored(wanted)) is not None:
-                arrays[wanted] = tensor.numpy()
+                arrays[wanted] = contents(tensor)
             elif node := wanted.producer():
                 given = [None if operand is None else arrays[operand] for operand in node.inputs]
                 arrays.update(zip(_named(node), evaluate(node, given, self.opsets(node)), strict=True))
@@ -114,7 +114,7 @@ class Facts:
 
     def _learn(self, value: ir.Value) -> None:
         if (tensor := stored(value)) is not None:
-            data = tensor.numpy().copy() if tensor.size <= SMALL else None
+            data = contents(tensor) if tensor.size <= SMALL else None
             self._known[value] = Fact(ir.TensorType(tensor.dtype), tuple(tensor.shape.numpy()), True, data)
         elif (node := value.producer()) is None:
             self._known[value] = declared(value) if value.graph is self._model.graph else self._carried(value)
@@ -230,6 +230,15 @@ def stored(value: ir.Value) -> ir.TensorProtocol | None:
     if is_op(node, "Constant") and "sparse_value" not in node.attributes:
         return ir.convenience.get_const_tensor(value)
     return None
+
+
+def contents(tensor: ir.TensorProtocol) -> Array:
+    """An external tensor that stayed mapped would hold a file open, and a model may have thousands."""
+    if not isinstance(tensor, ir.ExternalTensor):
+        return tensor.numpy()
+    array = tensor.numpy().copy()
+    tensor.release()
+    return array
 
 
 def _holding(data: Array, dtype: ir.DataType | None = None) -> Fact:

@@ -46,6 +46,7 @@ _AFTER_LOWERING: dict[str, Repair] = {
     "variance-by-axis": each(fusions.variance_by_axis, "take each variance over one axis at a time"),
     "gemm-bias": each(fusions.gemm_with_bias, "give every Gemm a bias"),
     "unfused-swish": each(fusions.unfused_swish, "keep each Swish from being fused"),
+    "full-rank-where": each(fusions.full_rank_where, "give the constants of Where its rank"),
     "empty-tensors": each(layout.without_empties, "remove the empty tensors"),
     "empty-inputs": each(hygiene.fill_empty_inputs, "fill the inputs that are left out"),
 }

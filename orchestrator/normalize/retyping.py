@@ -10,8 +10,8 @@ import onnx_ir as ir
 from orchestrator.errors import RepairRefused, UsageError, suggest
 from orchestrator.normalize.builder import Builder, Outputs
 from orchestrator.normalize.editor import Editor
-from orchestrator.normalize.evaluate import MOVES, Array
-from orchestrator.normalize.facts import stored
+from orchestrator.normalize.evaluate import MOVES
+from orchestrator.normalize.facts import contents, stored
 from orchestrator.normalize.nodes import (
     attribute,
     counted,
@@ -178,14 +178,10 @@ class _Retyping:
 
     def _converted(self, tensor: ir.TensorProtocol) -> ir.TensorProtocol:
         def convert() -> ir.TensorProtocol:
-            array: Array = tensor.numpy()
+            array = contents(tensor)
             if self.old == _T.INT64:
                 array = np.clip(array, self.new.min, self.new.max)  # only Slice's bounds are left to clamp
-            result = ir.tensor(np.array(array, self.new.numpy()))
-            if isinstance(tensor, ir.ExternalTensor):
-                del array
-                tensor.release()
-            return result
+            return ir.tensor(np.array(array, self.new.numpy()))
 
         # Weights are converted as they are written, so that only one is in memory at a time.
         return ir.LazyTensor(convert, self.new, ir.Shape(tensor.shape.numpy()), name=tensor.name)

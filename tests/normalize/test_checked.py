@@ -1,11 +1,16 @@
 """The Python function and the commands, which check what they repair."""
 
+import os
+
 import numpy as np
 import onnx
 import pytest
 
 from orchestrator.errors import ModelError, RepairRefused
+from orchestrator.graph import files
+from orchestrator.limits import Limits
 from orchestrator.normalize import normalize
+from orchestrator.normalize.pipeline import repair
 from orchestrator.normalize.rules import DECOMPOSITIONS
 from tests.graphs import answers, assert_close, ops, opset_of, parse, random_model, sample
 from tests.support import need
@@ -88,6 +93,17 @@ def test_a_model_that_cannot_be_run_is_not_called_checked():
     assert (ops(result.model), result.check.verdict) == (["MatMul"], "unsettled")
 
 
+def test_many_small_external_weights_hold_no_files_open(tmp_path):
+    body = " ".join(f"t{i + 1} = Add(t{i}, w{i})" for i in range(50))
+    proto = parse(f"(double[2] t0) => (double[2] t50) {{ {body} }}", **{f"w{i}": [1.0, i] for i in range(50)})
+    onnx.save(proto, tmp_path / "in.onnx", save_as_external_data=True, size_threshold=0)
+    model, before = files.load(tmp_path / "in.onnx"), len(os.listdir("/dev/fd"))
+    result = repair(model, Limits(max_opset=11, lacks_types=("float64",)))
+    files.save(result.model, tmp_path / "out.onnx")
+    assert len(os.listdir("/dev/fd")) <= before
+    assert answers(onnx.load(tmp_path / "out.onnx"), {"t0": [0, 0]})[0].tolist() == [50, 1225]
+
+
 @pytest.fixture
 def folder(project):
     model = parse(
@@ -135,11 +151,13 @@ def test_openvino_2021_takes_what_it_cannot_read_as_exported(project):
     model = parse(
         """(float[1,4,6] x) => (float[3,5] y) {
             n = LayerNormalization<axis=1>(x, scale)  g = Gelu<approximate="tanh">(n)  s = Softmax<axis=1>(g)
-            bad = IsNaN(s)  kept = Where(bad, x, s)  picked = GatherND(kept, rows)
+            bad = IsNaN(s)  sane = Where(bad, zero, s)  low = Less(x, zero)  kept = Where(low, zero, sane)
+             picked = GatherND(kept, rows)
             m = Gemm(picked, w)  b = Mul(m, beta)  gate = Sigmoid(b)  y = Mul(m, gate) }""",
         opset=20,
         scale=(4, 6),
         w=(6, 5),
+        zero=np.float32(0),
         beta=np.float32([1.7]),
         rows=[[0, 3], [0, 0], [0, -2]],
     )

@@ -1,4 +1,4 @@
-"""Valid patterns on which OpenVINO 2021 crashes as it fuses them, in forms that it takes."""
+"""Valid patterns that OpenVINO 2021 breaks as it optimizes them, in forms that it takes."""
 
 import numpy as np
 import onnx_ir as ir
@@ -34,3 +34,16 @@ def unfused_swish(op: Builder, node: ir.Node) -> Outputs | None:
     if not any(is_op(gate, "Mul") and set(gate.inputs) & set(product.inputs) for gate in node.successors()):
         return None
     return op.Sigmoid(op.Add(*node.inputs, 0))
+
+
+def full_rank_where(op: Builder, node: ir.Node) -> Outputs | None:
+    """A scalar that several Where nodes share gains dimensions once for each of them."""
+    shape = op.facts[node.outputs[0]].shape if is_op(node, "Where") else None
+    if not shape:
+        return None
+    short = [x for x in operands(node) if op.facts[x].constant and op.rank(x) < len(shape)]
+    if not short:
+        return None
+    return op.Where(
+        *(op.Unsqueeze(x, axes=range(len(shape) - op.rank(x))) if x in short else x for x in operands(node))
+    )
