@@ -10,7 +10,7 @@ from orchestrator.diagnosis import Finding, Signature
 # Where a line began, in a log that has lost its breaks.
 _LINE_START = re.compile(
     r"(?<=[^\n])(?=\[\d\d/\d\d/\d{4}-|&&&& |\[ (?:ERROR|WARNING|SUCCESS|INFO) \]|\d:\d\d:\d\d\.\d{9} |Traceback \()"
-    r"|(?<=[a-z0-9.)])(?=(?:ERROR|WARNING|INFO): |[DEIW]/tnn: )"
+    r"|(?<=[a-z0-9.)])(?=(?:ERROR|WARNING|INFO|python3?|[DEIW]/[a-z]{3,9}): )"
 )
 _ALARM = re.compile(r"\[E\]|\bERROR\b|\b[Ee]rror:|\wError\b|\bFATAL\b|Assertion|Segmentation fault|Aborted")
 # With no banner to go by, a shorter match may be any program's.
@@ -28,24 +28,32 @@ def explain(log: str) -> Explanation:
     known = {name: backends.get(name).signatures for name in backends.built_in()}
     backend = _author(log, known)
     signatures = known[backend] if backend else ()
-    verdict = _verdict(log, signatures)
+    verdict, said_at = _verdict(log, signatures)
     ended_well = verdict is not None and verdict.severity == "info"
+    # Trouble before a success was overcome. Trouble after it is a later step's, which gave no verdict.
+    trouble = log[said_at:] if ended_well else log
+    symptoms = list(_symptoms(trouble, signatures))
+    if ended_well and symptoms:
+        verdict, ended_well = None, False
 
     findings = diagnosis.tally(_causes(log, signatures, ended_well))
+    notices = [finding for finding in findings if finding.severity != "error"]
     errors = [finding for finding in findings if finding.severity == "error"]
-    notices = findings[len(errors) :]
-    symptoms = [] if ended_well else list(_symptoms(log, signatures))
-    if not errors and not ended_well:
-        errors = _unexplained(log, failed=bool(verdict or symptoms))
+    # Catch-all signatures only quote an error, which adds nothing to a known cause.
+    known_causes = [error for error in errors if error.code != diagnosis.UNEXPLAINED or error.subject]
+    if known_causes or ended_well:
+        errors = known_causes
+    errors = errors or _unexplained(trouble, failed=not ended_well and bool(verdict or symptoms))
     if verdict is None:
         why = "it may be cut short, or the tool crashed or is still running"
         why = why if backend else "no supported tool seems to have written it"
         verdict = Finding("no-verdict", "warning", f"the log has no verdict: {why}")
-    elif errors and ended_well:
-        message = "the tool claims success after the errors above, so do not trust what it wrote"
+    elif ended_well and known_causes:
+        message = (
+            "the tool ends as if all went well, in spite of the errors above. Do not trust what it wrote"
+        )
         verdict = replace(verdict, severity="warning", message=message)
-    ordered = diagnosis.tally([*errors, *symptoms, verdict, *notices])
-    return Explanation(backend, ordered)
+    return Explanation(backend, diagnosis.tally([*errors, *symptoms, verdict, *notices]))
 
 
 def _author(log: str, known: dict[str, Sequence[Signature]]) -> str | None:
@@ -67,12 +75,12 @@ def _author(log: str, known: dict[str, Sequence[Signature]]) -> str | None:
     return best if evidence[best] else None
 
 
-def _verdict(log: str, signatures: Sequence[Signature]) -> Finding | None:
-    """The last word counts: a tool may finish one step and fail in the next."""
+def _verdict(log: str, signatures: Sequence[Signature]) -> tuple[Finding | None, int]:
+    """The last verdict, since a tool may finish one step and fail in the next, and where it ends."""
     verdicts = (signature for signature in signatures if signature.role in ("success", "failure"))
     said = ((verdict, match) for verdict in verdicts for match in verdict.matches(log))
     last = max(said, key=lambda pair: pair[1].end(), default=None)
-    return last[0].finding(last[1], advise=True) if last else None
+    return (last[0].finding(last[1], advise=True), last[1].end()) if last else (None, 0)
 
 
 def _causes(log: str, signatures: Sequence[Signature], ended_well: bool) -> Iterator[Finding]:
@@ -97,5 +105,5 @@ def _unexplained(log: str, failed: bool) -> list[Finding]:
         return []
     start = max(log.rfind("\n", 0, alarm.start()) + 1, alarm.start() - 100)
     line = log[start : start + 400].partition("\n")[0].strip()
-    message = f"no known cause is in the log. Its first error is: {line}"
+    message = f"the first error that nothing here explains is: {line}"
     return [Finding(diagnosis.UNEXPLAINED, "error" if failed else "warning", message)]

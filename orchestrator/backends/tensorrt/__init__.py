@@ -7,6 +7,7 @@ from orchestrator.backends.base import Artifact, Backend, Conversion, Inference
 from orchestrator.backends.tensorrt import rtx, trtexec
 from orchestrator.backends.tensorrt import signatures as codes
 from orchestrator.backends.tensorrt.deepstream_signatures import DEEPSTREAM_SIGNATURES
+from orchestrator.backends.tensorrt.notices import NOTICES, TIGHT_WORKSPACE
 from orchestrator.backends.tensorrt.options import (
     TensorRtOptions,
     check_for_rtx,
@@ -24,7 +25,7 @@ _FIRST_LIMIT_MIB, _LEAST_MIB, _MOST_MIB = 2048, 32, 65536
 
 class TensorRt(Backend):
     Options = TensorRtOptions
-    signatures = (*codes.SIGNATURES, *DEEPSTREAM_SIGNATURES)
+    signatures = (*codes.SIGNATURES, *DEEPSTREAM_SIGNATURES, *NOTICES)
 
     def convert(self, step: Conversion) -> Artifact:
         return trtexec.build(step) if step.toolchain.gpu else rtx.build(step)
@@ -53,8 +54,15 @@ class TensorRt(Backend):
         if codes.GPU_OUT_OF_MEMORY in found:
             if (lower := now // _STEP if now else _FIRST_LIMIT_MIB) >= _LEAST_MIB:
                 yield _with_workspace(options, "lowered", lower)
-        elif found & {codes.SMALL_WORKSPACE, codes.TIGHT_WORKSPACE} and now and now < _MOST_MIB:
+        elif _lacked_workspace(findings) and now and now < _MOST_MIB:
             yield _with_workspace(options, "raised", max(now * _STEP, _LEAST_MIB))
+
+
+def _lacked_workspace(findings: Sequence[Finding]) -> bool:
+    """The hint about tactics is harmless, unless a node was left with none."""
+    found = {finding.code for finding in findings}
+    stranded = any(finding.subject == codes.NO_IMPLEMENTATION for finding in findings)
+    return codes.SMALL_WORKSPACE in found or (stranded and TIGHT_WORKSPACE in found)
 
 
 def _with_workspace(options: TensorRtOptions, verb: str, mib: int) -> tuple[str, TensorRtOptions]:

@@ -6,9 +6,9 @@ from orchestrator.diagnosis import Signature, banner, failure, success, symptom
 GPU_OUT_OF_MEMORY = "gpu-out-of-memory"
 GUESSED_SHAPE = "guessed-shape"
 NO_DRIVER = "no-driver"
+NO_IMPLEMENTATION = "no-implementation"
 SMALL_WORKSPACE = "small-workspace"
 STALE_TIMINGS = "stale-timing-cache"
-TIGHT_WORKSPACE = "tight-workspace"
 
 DRIVER_ADVICE = (
     "Check nvidia-smi, give a container --gpus all, and update the driver or use an older TensorRT. "
@@ -122,10 +122,9 @@ _MODEL = (
         )
     ),
     Signature(
-        diagnosis.UNSUPPORTED_OP,
-        r"\[?(?:NMS|nms|NonMaxSuppression)[^\n]{0,300}?has no runners that implement it",
-        "TensorRT lacks the operator NonMaxSuppression",
-        subject="NonMaxSuppression",
+        "no-kernel",
+        r"failed\. (?P<node>[^\n]{1,200}?) has no runners that implement it",
+        "this TensorRT parses the node {node} but cannot compute it. Use another TensorRT, or export without it",
     ),
     *(
         Signature(
@@ -219,92 +218,21 @@ _MACHINE = (
         diagnosis.UNEXPLAINED,
         r"Could not find any implementation for node (?P<node>[^\n]{0,120})",
         "TensorRT found no way to compute the node {node}",
+        subject=NO_IMPLEMENTATION,
         advice="Unless memory or the workspace ran short, fold constants, pin the shapes or use a newer TensorRT.",
     ),
 )
 
-_NOTICES = (
+# trtexec's last lines are the same for every failure, so its first error is quoted instead.
+_UNKNOWN = (
     Signature(
-        "fp16-overflow",
-        r"Detected finite FP32 values which would overflow in FP16|Detected FP32 infinity values"
-        r"|Detected NaN values|Finite FP32 values which would overflow in FP16|FP32 infinity values? detected",
-        "some weights do not fit in fp16, which can ruin the answers",
-        "warning",
-        advice="Keep those layers in fp32.",
+        diagnosis.UNEXPLAINED,
+        r"(?s)While parsing node number (?P<number>\d+) \[(?P<operator>\w+)(?:(?!While parsing).){0,1500}?"
+        r"In function \w+:\s*\[\d+\] (?P<why>[^\n]{1,300})",
+        "the parser refused node {number} ({operator}): {why}",
+        advice="Pinning the shapes and folding constants often helps, and `convert run` tries both.",
     ),
-    Signature(
-        "fp16-subnormal",
-        r"Detected subnormal FP16 values|Subnormal FP16 values? detected|less than smallest positive FP16",
-        "some weights are subnormal in fp16 and lose digits, which is usually harmless",
-        "warning",
-        advice="Comparing the engine's answers with the model's settles it, as `convert run` does.",
-    ),
-    Signature(
-        "int64-clamped",
-        r"weights outside the range of INT32 was clamped",
-        'INT64 values were clamped to INT32: harmless for a Slice\'s "to the end", wrong for real data',
-        "warning",
-    ),
-    Signature(
-        "int8-uncalibrated",
-        r"Calibrator is not being used\. Users must provide dynamic range",
-        "int8 has no calibration, so trtexec makes the ranges up and the engine's answers mean nothing",
-        "warning",
-        advice="Quantize the model with QuantizeLinear nodes, on real samples.",
-    ),
-    Signature(
-        "precision-ignored",
-        r"setting (?P<subject>\w+) mode is not allowed if graph is strongly typed",
-        "--{subject} was ignored, because the graph's own types decide",
-        "warning",
-    ),
-    Signature(
-        "int64-cast",
-        r"has been generated with INT64 weights",
-        "INT64 weights are cast down to INT32, which is harmless",
-        "info",
-        advice="The model needs no change. Feed INT64 inputs as INT32.",
-    ),
-    Signature(
-        "int64-binding",
-        r"Make sure (?:input|output) [^\n]{1,200}? has Int64 binding",
-        "some inputs or outputs are INT64, which is harmless",
-        "info",
-    ),
-    Signature(
-        "newer-ir-version",
-        r"ONNX model has a newer ir_version",
-        "the model's IR version is newer than the parser's, which is harmless",
-        "info",
-        advice="Lowering it cures nothing.",
-    ),
-    Signature(
-        TIGHT_WORKSPACE,
-        r"Some tactics do not have sufficient workspace memory",
-        "a larger workspace might give a faster engine; otherwise this is harmless",
-        "info",
-    ),
-    Signature(
-        "tactic-skipped",
-        r"Skipping tactic|Tactic Device request: \d+MB Available",
-        "the builder skipped some kernels and chose among the rest, which is harmless",
-        "info",
-    ),
-    Signature(
-        "plugin-loaded",
-        r"Successfully created plugin: (?P<subject>\w+)",
-        "the plugin {subject} was found, so the notice that it has no importer is harmless",
-        "info",
-    ),
-    Signature(
-        "lazy-loading", r"CUDA lazy loading is not enabled", "lazy loading is off, which is harmless", "info"
-    ),
-    Signature(
-        "dla-fallback",
-        r"is (?:not supported|unsupported) on DLA(?! and falling back to GPU is not)",
-        "some layers run on the GPU rather than the DLA",
-        "info",
-    ),
+    Signature(diagnosis.UNEXPLAINED, r"(?P<why>Error Code \d+: [^\n]{1,300})", "TensorRT stopped with {why}"),
 )
 
 SIGNATURES = (
@@ -314,7 +242,7 @@ SIGNATURES = (
     *_SETTINGS,
     *_MODEL,
     *_MACHINE,
-    *_NOTICES,
+    *_UNKNOWN,
     symptom(
         r"Plugin not found, are the plugin name",
         "an operator was found neither in the parser nor as a plugin",
@@ -334,6 +262,7 @@ SIGNATURES = (
         r"&&&& PASSED TensorRT", "trtexec passed", "That says nothing of accuracy; `convert run` checks it."
     ),
     success(r"TensorRT-RTX wrote", "the engine was built"),
+    failure(r"TensorRT-RTX gave up", "the build failed"),
     failure(r"&&&& FAILED TensorRT", "the run ended with FAILED"),
     failure(r"Cuda failure(?: at [^\n]{1,200}?)?: (?P<why>[\w -]{1,100})", "CUDA stopped the run: {why}"),
 )

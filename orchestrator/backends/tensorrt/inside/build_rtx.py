@@ -16,13 +16,13 @@ parser = trt.OnnxParser(network, logger)
 if not parser.parse_from_file("model.onnx"):
     for index in range(parser.num_errors):
         print(parser.get_error(index))
-    sys.exit("Failed to parse onnx file")
+    sys.exit("TensorRT-RTX gave up: Failed to parse onnx file")
 
 inputs = [network.get_input(index) for index in range(network.num_inputs)]
 outputs = [network.get_output(index) for index in range(network.num_outputs)]
 for tensor in inputs:
     if tensor.is_shape_tensor:
-        sys.exit(f"Values missing for input shape tensor: {tensor.name}")
+        sys.exit(f"TensorRT-RTX gave up: Values missing for input shape tensor: {tensor.name}")
 
 config = builder.create_builder_config()
 if settings["profiles"]:
@@ -43,7 +43,7 @@ if capabilities := sorted(set(settings["compute_capabilities"])):
 
 engine = builder.build_serialized_network(network, config)
 if engine is None:
-    sys.exit("Engine could not be created from network")
+    sys.exit("TensorRT-RTX gave up: Engine could not be created from network")
 with open(settings["engine"], "wb") as file:
     file.write(engine)
 exchange.reply({"version": trt.__version__, "tensors": [tensor.name for tensor in inputs + outputs]})
