@@ -8,6 +8,7 @@ import typer
 
 from orchestrator import __version__
 from orchestrator.cli import cache, graph, publish, recipes, run, toolchains
+from orchestrator.cli.explain import explain as explain_log
 from orchestrator.errors import ConvertError, explain
 
 app = typer.Typer(
@@ -30,6 +31,7 @@ for command in (
     publish.pull,
 ):
     app.command()(command)
+app.command("explain")(explain_log)
 app.add_typer(toolchains.app, name="toolchains")
 app.add_typer(cache.app, name="cache")
 

@@ -85,6 +85,7 @@ class Bucket:
         # s3fs retries on top of botocore; with both at their defaults a dead server takes minutes to notice.
         s3 = fsspec.filesystem("s3", use_listings_cache=False, config_kwargs={"retries": {"max_attempts": 1}})
         s3.retries = 3
+        s3.loop.set_exception_handler(lambda *_: None)  # or a broken upload also prints a traceback
         return s3
 
     @contextmanager
