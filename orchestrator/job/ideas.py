@@ -12,6 +12,7 @@ from orchestrator.job.candidate import Approach, prepare
 from orchestrator.job.localize import reproduction
 from orchestrator.job.localize.search import Fault, Search, is_alike
 from orchestrator.job.trial import Trials
+from orchestrator.limits import Limits
 from orchestrator.manifest import Attempt
 from orchestrator.normalize.cures import Traits, cures, lacking_operators, last_resorts, tidied
 
@@ -19,6 +20,7 @@ from orchestrator.normalize.cures import Traits, cures, lacking_operators, last_
 class Ideas:
     def __init__(self, trials: Trials, spending: Spending, baseline: Baseline) -> None:
         self._trials, self._spending, self._baseline = trials, spending, baseline
+        self._failures: list[tuple[Limits, Finding]] = []
         self._searched: list[Finding] = []  # failures that a search has given up on
         self.unsolved: Fault | None = None
 
@@ -27,8 +29,12 @@ class Ideas:
         failure = attempt.findings[0]
         for limits in cures(attempt.findings, failed.limits, graph):
             yield replace(failed, limits=limits)
+        in_vain = (failed.limits, failure) in self._failures
+        self._failures.append((failed.limits, failure))
         for change, options in self._trials.bench.backend.other_options(failed.options, attempt.findings):
             yield replace(failed, options=options, changed_options=(*failed.changed_options, change))
+        if in_vain:  # the same failure as with other options, so the search goes on from those
+            return
         # An operator that the tool lacks, and that no cure could replace, is in every form of the graph.
         # One that the tool names in its own terms, or makes by fusing others, is a fault to search for.
         if not graph.operators.isdisjoint(lacking_operators(failure)):
