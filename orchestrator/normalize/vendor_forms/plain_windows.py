@@ -94,7 +94,7 @@ def _evenly_dilated(op: Builder, node: ir.Node, weights: ir.Value) -> tuple[ir.V
     common = np.gcd.reduce(dilations[span > 1]) or 1
     kernel, array = (span - 1) // common + 1, op.array(weights)
     spread = np.zeros((*array.shape[:2], *kernel), array.dtype)
-    spread[(..., *(slice(None, None, step // common or 1) for step in dilations))] = array
+    spread[tuple(slice(None, None, step or 1) for step in (1, 1, *dilations // common))] = array
     return op.constant(spread), {"kernel_shape": kernel, "dilations": np.full(len(kernel), common)}
 
 
