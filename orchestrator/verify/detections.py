@@ -216,7 +216,7 @@ class _Matcher:
                 called = "a mean 1 - IoU of" if name == self._head.boxes else "relative error"
                 return f"output '{name}' has {called} {usual:.2g}, above the tolerance of {allowed:.2g}"
         # With no candidates to look it up in, a misplaced box looks like a tie that went the other way.
-        if self._swaps > max(0.02, self._iou_slack) * len(self._pairs):
+        if self._swaps > self._iou_slack * len(self._pairs):
             return f"{self._swaps} boxes of '{self._head.boxes}' have no partner, more than ties can explain"
         return None
 

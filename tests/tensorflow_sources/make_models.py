@@ -68,6 +68,13 @@ def classifier():
     save(graph, "classifier.pb")
 
 
+def triangle():
+    """mo 2022.3 has no MatrixBandPart."""
+    with tf.Graph().as_default() as graph:
+        tf.linalg.band_part(v1.placeholder(tf.float32, [6, 6], "square") @ weights(6, 6), -1, 0, "lower")
+    save(graph, "triangle.pb")
+
+
 def saved_model():
     module = tf.Module()
     module.kernel, module.dense = tf.Variable(weights(3, 3, 3, 8)), tf.Variable(weights(8, 4))
@@ -152,5 +159,6 @@ def detector(folder, second_cast=False):
 saved_model()
 v1.disable_control_flow_v2()
 classifier()
+triangle()
 detector("ssd")
 detector("ssd_with_two_casts", second_cast=True)

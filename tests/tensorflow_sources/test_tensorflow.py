@@ -149,9 +149,18 @@ def test_the_transformations_are_chosen_from_the_graph(project, models):
 
 @pytest.mark.slow
 def test_the_next_transformations_are_tried(project, models):
-    manifest = project.convert(models / "ssd_with_two_casts/frozen_inference_graph.pb", "openvino-2022.3")
+    target = {"toolchain": "openvino-2022.3", "options": {"transformations_config": "ssd_v2_support.json"}}
+    manifest = project.convert(models / "ssd_with_two_casts/frozen_inference_graph.pb", target)
+    assert manifest.attempts[0].findings[0].code == "wrong-transformations"
     assert [attempt.outcome for attempt in manifest.attempts] == ["failed", "verified"]
-    assert manifest.details["transformations_config"] == "ssd_support_api_v1.14.json"
+    assert manifest.details["transformations_config"] == "ssd_support_api_v1.15.json"  # the newer of two
+
+
+@pytest.mark.slow
+def test_what_mo_cannot_read_goes_through_onnx(project, models):
+    manifest = project.convert(models / "triangle.pb", "openvino-2022.3")
+    assert manifest.status == "verified", manifest.reason
+    assert manifest.attempts[0].outcome == "failed" and manifest.repairs[0].startswith("tf2onnx")
 
 
 @pytest.mark.slow
