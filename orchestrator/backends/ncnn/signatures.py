@@ -1,7 +1,7 @@
 """What pnnx and ncnn say when something is wrong."""
 
 from orchestrator import diagnosis
-from orchestrator.diagnosis import Signature, banner, symptom
+from orchestrator.diagnosis import Signature, banner
 
 SIGNATURES = (
     banner(r"pnnxparam = |############# pass_(?:level\d|ncnn)"),
@@ -11,6 +11,15 @@ SIGNATURES = (
         r"layer (?P<subject>[A-Z]\w+) not exists or registered",
         "ncnn lacks the operator {subject}",
     ),
-    symptom(r"layer \w+[.:][\w.:]+ not exists or registered", "pnnx left a layer that ncnn lacks"),
+    Signature(
+        diagnosis.UNSUPPORTED_OP,
+        r"layer load_param \d+ (?P<subject>LSTM|GRU|RNN)_\d+ failed",
+        "pnnx reads {subject} only among the nodes that PyTorch exports with it",
+    ),
+    Signature(
+        diagnosis.UNEXPLAINED,
+        r"layer (?P<subject>\w+[.:][\w.:]+) not exists or registered",
+        "pnnx left the layer {subject}, which ncnn lacks",
+    ),
     Signature("not-a-model", r"read_proto_from_binary failed", "pnnx cannot read the file as an ONNX model"),
 )

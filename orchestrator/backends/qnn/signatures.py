@@ -7,6 +7,17 @@ SIGNATURES = (
     banner(r"QNN[ -]EP|QNNExecutionProvider"),
     Signature(diagnosis.DYNAMIC_SHAPE, r"Cannot get shape", "QNN needs the shape of every tensor"),
     Signature(
+        diagnosis.UNSUPPORTED_OP,
+        r"Operators of type `(?P<subject>\w+)` are not supported by QNN EP",
+        "QNN lacks the operator {subject}",
+    ),
+    Signature(
+        diagnosis.UNEXPLAINED,
+        r"QNN EP does not support OrtNodeUnit for (?P<subject>\w+) node '[^']{0,200}': "
+        r"(?!Operators of)(?P<why>[^\n]{0,160}?)(?:\.(?!\d)|\n)",
+        "QNN refuses a {subject} node: {why}",
+    ),
+    Signature(
         diagnosis.NEEDS_REPAIR,
         r"The count of graph inputs should be at least the count of tensor_wrapper",
         "the context binary does not load, because the model lists its weights as inputs",

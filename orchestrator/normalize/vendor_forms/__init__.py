@@ -8,9 +8,38 @@ import onnx_ir as ir
 from orchestrator.normalize.builder import Builder, Outputs, Rule
 from orchestrator.normalize.editor import Editor
 from orchestrator.normalize.nodes import Cannot, tally
+from orchestrator.normalize.vendor_forms import arithmetic, indexing, logic, ranks, spelling, windows
 
 # Each rule may be offered any node. They run in this order, since one may write what a later one rewrites.
-FORMS: dict[str, Rule] = {}
+FORMS: dict[str, Rule] = {
+    "plain-gru": arithmetic.reset_after_product,
+    "single-sequences": arithmetic.single_sequences,
+    "explicit-padding": windows.explicit_padding,
+    "even-padding": windows.even_padding,
+    "windows-in-2d": windows.windows_in_2d,
+    "plain-resize": windows.plain_resize,
+    "plain-norms": arithmetic.plain_norms,
+    "plain-products": arithmetic.plain_products,
+    "powers-as-products": arithmetic.powers_as_products,
+    "channel-prelu": arithmetic.channel_prelu,
+    "two-operands": arithmetic.two_operands,
+    "split-sizes": arithmetic.split_sizes,
+    "where-in-full": arithmetic.where_in_full,
+    "plain-pads": indexing.plain_pads,
+    "scatter-as-concat": indexing.scatter_as_concat,
+    "guard-before-softmax": logic.guard_before_softmax,
+    "plain-lookups": logic.plain_lookups,
+    "logic-as-floats": logic.logic_as_floats,
+    "gather-as-slices": indexing.gather_as_slices,
+    "unit-steps": indexing.unit_steps,
+    "extremes-by-axis": arithmetic.extremes_by_axis,
+    "low-ranks": ranks.low_ranks,
+    "off-the-first-axis": ranks.off_the_first_axis,
+    "computed-outputs": arithmetic.computed_outputs,
+    "usual-attributes": spelling.usual_attributes,
+    "finite-bounds": spelling.finite_bounds,
+    "stated-shapes": spelling.stated_shapes,
+}
 
 
 def _wherever_possible(rule: Rule, editor: Editor) -> str | None:
@@ -27,5 +56,6 @@ def _wherever_possible(rule: Rule, editor: Editor) -> str | None:
 
 
 REPAIRS: dict[str, Callable[[Editor], str | None]] = {
-    name: partial(_wherever_possible, rule) for name, rule in FORMS.items()
+    **{name: partial(_wherever_possible, rule) for name, rule in FORMS.items()},
+    "float-ports": logic.float_ports,
 }

@@ -1,0 +1,114 @@
+"""The common case of an operator stays, and the rare ones, which converters get wrong, are spelt out."""
+
+import functools
+import math
+
+import numpy as np
+import onnx_ir as ir
+
+from orchestrator.normalize.builder import Builder, Outputs
+from orchestrator.normalize.nodes import attribute, is_op, operands
+from orchestrator.normalize.rules import changed, einsum, elementwise, norms, recurrent
+from orchestrator.normalize.vendor_forms.ranks import view
+from orchestrator.normalize.vendor_forms.reading import reduced_axes
+
+
+def powers_as_products(op: Builder, node: ir.Node) -> Outputs | None:
+    """A power that goes through a logarithm is lost on a negative base."""
+    if not is_op(node, "Pow"):
+        return None
+    exponent = op.array(operands(node)[1])
+    return elementwise.power(op, node) if (exponent % 1 == 0).all() and (exponent != 2).all() else None
+
+
+def two_operands(op: Builder, node: ir.Node) -> Outputs | None:
+    if not is_op(node, "Max", "Min", "Sum") or len(node.inputs) == 2:
+        return None
+    return functools.reduce(getattr(op, node.op_type.replace("Sum", "Add")), operands(node))  # type: ignore[no-any-return]
+
+
+def channel_prelu(op: Builder, node: ir.Node) -> Outputs | None:
+    """Converters apply the slopes along the second axis, whatever their shape says."""
+    if not is_op(node, "PRelu") or op.opset < 7:
+        return None
+    x, slope = operands(node, 2)
+    sizes = [1] * (op.rank(x) - op.rank(slope)) + op.sizes(slope)
+    return None if math.prod(sizes[:1] + sizes[2:]) == 1 else elementwise.leaky(op, node)
+
+
+def plain_products(op: Builder, node: ir.Node) -> Outputs | None:
+    """No Gemm that scales or that transposes its first operand, and no MatMul by a vector."""
+    a, b = operands(node, 2)
+    if is_op(node, "Gemm") and (
+        attribute(node, "transA") or attribute(node, "alpha", 1) != 1 or attribute(node, "beta", 1) != 1
+    ):
+        return einsum.gemm(op, node)
+    if is_op(node, "MatMul") and op.rank(b) == 1 < op.rank(a):
+        return op.Squeeze(op.MatMul(a, op.Unsqueeze(b, axes=[1])), axes=[op.rank(a) - 1])
+    return None
+
+
+def plain_norms(op: Builder, node: ir.Node) -> Outputs | None:
+    """InstanceNormalization on images, and LayerNormalization on the last axis with a bias."""
+    x, scale, bias = operands(node, 3)
+    if is_op(node, "InstanceNormalization") and op.rank(x) != 4:
+        batch, channels, *rest = op.sizes(x)
+        image = view(op, x, [batch, channels, 1, math.prod(rest)])
+        return view(op, op.like(node, image, scale, bias), op.sizes(x))
+    if is_op(node, "LayerNormalization") and attribute(node, "axis", -1) not in (-1, op.rank(x) - 1):
+        return norms.layer_norm(op, node)
+    if is_op(node, "LayerNormalization") and bias is None:
+        return op.like(node, x, scale, np.zeros(op.sizes(scale)))
+    return None
+
+
+def extremes_by_axis(op: Builder, node: ir.Node) -> Outputs | None:
+    if not is_op(node, "ReduceMax", "ReduceMin") or len(axes := reduced_axes(op, node)) < 2:
+        return None
+    x: ir.Value = operands(node)[0]
+    for axis in reversed(axes):
+        x = op.like(node, x, axes=[axis])
+    return x
+
+
+def split_sizes(op: Builder, node: ir.Node) -> Outputs | None:
+    """Of parts that cannot be equal, the last is the short one, and converters give it the remainder."""
+    if is_op(node, "Split") and op.size(operands(node)[0], attribute(node, "axis", 0)) % len(node.outputs):
+        return changed.uneven_split(op, node)
+    return None
+
+
+def where_in_full(op: Builder, node: ir.Node) -> Outputs | None:
+    """A Where that need not broadcast anything but single numbers."""
+    if not is_op(node, "Where"):
+        return None
+    sizes = op.sizes(node.outputs[0])
+    inputs = [
+        value if op.facts[value].size in (1, math.prod(sizes)) else op.Expand(value, sizes)
+        for value in operands(node)
+    ]
+    return None if inputs == operands(node) else op.Where(*inputs)
+
+
+def reset_after_product(op: Builder, node: ir.Node) -> Outputs | None:
+    """Converters run every GRU as PyTorch's, with `linear_before_reset`. The other kind is unrolled."""
+    return (
+        recurrent.unroll(op, node)
+        if is_op(node, "GRU") and not attribute(node, "linear_before_reset")
+        else None
+    )
+
+
+def single_sequences(op: Builder, node: ir.Node) -> Outputs | None:
+    """A recurrence over several sequences at once is unrolled."""
+    if is_op(node, "RNN", "GRU", "LSTM") and op.size(operands(node)[0], 1) > 1:
+        return recurrent.unroll(op, node)
+    return None
+
+
+def computed_outputs(op: Builder, node: ir.Node) -> Outputs | None:
+    """An output that only repeats an input or another output gets a node that no converter removes."""
+    if not is_op(node, "Identity") or not node.outputs[0].is_graph_output():
+        return None
+    (x,) = operands(node, 1)
+    return op.Max(x, x) if x.is_graph_input() or x.is_graph_output() else None

@@ -1,0 +1,88 @@
+"""Convolutions, pools and resizing, in the forms that every converter has."""
+
+import numpy as np
+import onnx_ir as ir
+
+from orchestrator.normalize.builder import Builder, Outputs
+from orchestrator.normalize.nodes import attribute, attributes, is_op, is_used, operands, version_of
+from orchestrator.normalize.rules import pooling, resize
+from orchestrator.normalize.vendor_forms.reading import take
+
+_WINDOWED = ("Conv", "ConvTranspose", "AveragePool", "MaxPool")
+_CENTRED = ("half_pixel", "pytorch_half_pixel")
+
+
+def explicit_padding(op: Builder, node: ir.Node) -> Outputs | None:
+    """Numbers in place of `auto_pad` and `output_shape`."""
+    mode = attribute(node, "auto_pad", "NOTSET")
+    if not is_op(node, *_WINDOWED) or any(map(is_used, node.outputs[1:])):
+        return None
+    if not mode.startswith("SAME") and "output_shape" not in node.attributes:
+        return None
+    x = operands(node)[0]
+    given, made = (
+        np.array([op.size(value, i) for i in range(2, op.rank(x))]) for value in (x, node.outputs[0])
+    )
+    span = (np.array(_kernel(op, node)) - 1) * attribute(node, "dilations", 1) + 1
+    few, many = (given, made) if node.op_type == "ConvTranspose" else (made, given)
+    total = (few - 1) * attribute(node, "strides", 1) + span + attribute(node, "output_padding", 0) - many
+    if node.op_type == "ConvTranspose" and total.min() < 0:
+        return None
+    total = np.maximum(total, 0)
+    before = total // 2 if mode == "SAME_UPPER" else total - total // 2
+    return op.like(node, *node.inputs, auto_pad=None, output_shape=None, pads=[*before, *(total - before)])
+
+
+def even_padding(op: Builder, node: ir.Node) -> Outputs | None:
+    """A transposed convolution or an average pool that pads one side more than the other."""
+    if not is_op(node, "ConvTranspose", "AveragePool"):
+        return None
+    before, after = np.reshape(attribute(node, "pads", []), (2, -1)).tolist()
+    if before == after:
+        return None
+    if node.op_type == "AveragePool":
+        return pooling.as_convolution(op, node)
+    y = op.like(node, *node.inputs, pads=[0, 0] * len(before))
+    for axis, start in enumerate(before, 2):
+        y = take(op, y, axis, range(start, start + op.size(node.outputs[0], axis)))
+    return y
+
+
+def windows_in_2d(op: Builder, node: ir.Node) -> Outputs | None:
+    """A window over a sequence, as one over an image of one row."""
+    if not is_op(node, *_WINDOWED) or op.rank(operands(node)[0]) != 3 or any(map(is_used, node.outputs[1:])):
+        return None
+    settings = attributes(node) | {"kernel_shape": _kernel(op, node)}
+    for name in ("kernel_shape", "strides", "dilations", "output_shape", "output_padding"):
+        if name in settings:
+            settings[name] = [int(name != "output_padding"), *settings[name]]
+    if "pads" in settings:
+        settings["pads"] = [0, settings["pads"][0], 0, settings["pads"][1]]
+    wider = [op.Unsqueeze(value, axes=[2]) for value in node.inputs[:2]]
+    return op.Squeeze(op.like(node, *wider, *node.inputs[2:], **settings), axes=[2])
+
+
+def plain_resize(op: Builder, node: ir.Node) -> Outputs | None:
+    """Only PyTorch's ways to resize an image stay. The others become lookups or matrix products."""
+    if not is_op(node, "Resize", "Upsample"):
+        return None
+    x, mode = operands(node)[0], attribute(node, "mode", "nearest")
+    if version_of(node, op.model) < 11:
+        return None if mode == "nearest" else resize.as_products(op, node)
+    transform = attribute(node, "coordinate_transformation_mode", "half_pixel")
+    rounding = attribute(node, "nearest_mode", "round_prefer_floor")
+    if mode == "linear" and transform in (*_CENTRED, "align_corners") and not attribute(node, "antialias"):
+        return None
+    if mode == "nearest" and (transform, rounding) == ("asymmetric", "floor"):
+        return None
+    if mode == "nearest" and transform in _CENTRED and rounding.startswith("round"):
+        sizes = [(op.size(x, axis), op.size(node.outputs[0], axis)) for axis in range(2, op.rank(x))]
+        if all(new % old == 0 for old, new in sizes):  # then both ways repeat each element
+            return op.like(
+                node, *node.inputs, coordinate_transformation_mode="asymmetric", nearest_mode="floor"
+            )
+    return resize.as_products(op, node)
+
+
+def _kernel(op: Builder, node: ir.Node) -> list[int]:
+    return list(attribute(node, "kernel_shape") or op.sizes(operands(node)[1])[2:])
