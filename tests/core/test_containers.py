@@ -2,7 +2,12 @@
 
 import json
 import os
+import shutil
 import signal
+import socket
+import tempfile
+import threading
+from contextlib import suppress
 
 import pytest
 
@@ -81,3 +86,44 @@ def test_a_locked_image_is_used_after_its_tag_has_moved(project, image):
         assert "No module named" in project.cli("run", recipe, "--executor", "container", exit_code=1)
     finally:
         client.remove_image(tag)
+
+
+def test_an_engine_that_goes_away_midway_gives_one_message(project, image):
+    """The run reaches the engine through a relay, which is then shut."""
+    engine_path = os.environ.get("DOCKER_HOST", "unix:///var/run/docker.sock").removeprefix("unix://")
+    if "://" in engine_path:
+        pytest.skip("the relay needs an engine on a Unix socket")
+    listener, connections = socket.socket(socket.AF_UNIX), []
+    address = f"{tempfile.mkdtemp()}/engine"
+    listener.bind(address)
+    listener.listen()
+
+    def pump(source, sink):
+        with suppress(OSError):
+            while data := source.recv(65536):
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_WR)
+
+    def relay():
+        with suppress(OSError):
+            while True:
+                near, far = listener.accept()[0], socket.socket(socket.AF_UNIX)
+                far.connect(engine_path)
+                connections.extend([near, far])
+                for ends in ((near, far), (far, near)):
+                    threading.Thread(target=pump, args=ends, daemon=True).start()
+
+    threading.Thread(target=relay, daemon=True).start()
+    recipe = project.recipe(dense(), [OLD])
+    variables = {"CONVERT_HOME": str(project.folder / "home"), "DOCKER_HOST": f"unix://{address}"}
+    process = project.start("run", recipe, "--executor", "container", env=variables)
+    wait_until(lambda: [each for each in containers_under(project.folder) if each["State"] == "running"])
+    for each in (listener, *connections):
+        with suppress(OSError):
+            each.shutdown(socket.SHUT_RDWR)
+    shutil.rmtree(os.path.dirname(address))
+    printed = process.communicate()[0]
+    assert (process.returncode, project.report()[0]["status"]) == (1, "unavailable"), printed
+    assert "engine" in project.report()[0]["reason"] and "Traceback" not in printed
+    wait_until(lambda: not containers_under(project.folder))
+    assert project.run(recipe, "container")[0].status == "verified"
