@@ -9,6 +9,7 @@ import onnx_ir as ir
 from orchestrator import diagnosis
 from orchestrator.diagnosis import Finding
 from orchestrator.limits import Limits
+from orchestrator.normalize.nodes import find_schema
 
 OLDEST_OPSET = 11
 # Operators changed their forms at 13 and 18, so tools tend to stop just short of those.
@@ -33,7 +34,9 @@ def cures(findings: Sequence[Finding], limits: Limits, graph: Traits) -> Iterato
     """What the findings themselves call for, best first."""
     errors = [finding for finding in findings if finding.severity == "error"]
     # A tool that lacks one version of an operator may well know the one before.
-    versions = [version for finding in errors for version in lacking_operators(finding).values()]
+    lacking = (named for finding in errors for named in lacking_operators(finding).items())
+    schemas = (find_schema(operator, version) for operator, version in lacking if version)
+    versions = [schema.since_version for schema in schemas if schema]
     if older := [version - 1 for version in versions if OLDEST_OPSET < version <= graph.opset]:
         yield replace(limits, max_opset=min(older))
     cured = limits

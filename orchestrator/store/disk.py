@@ -68,5 +68,14 @@ def copy(source: Path, destination: Path) -> None:
     shutil.copyfile(source, destination)
 
 
+def move(source: Path, destination: Path) -> None:
+    """Move a folder. Unlike shutil.move, this lets the error of a full disk through as it is."""
+    try:
+        source.rename(destination)
+    except OSError:  # to another file system
+        for name in files_in(source):
+            copy(source / name, destination / name)
+
+
 def files_in(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())

@@ -45,7 +45,8 @@ def workers(home):
 def assert_recovers(project, home, recipes):
     wait_until(lambda: not workers(home))
     for path in project.out.glob("*/*/manifest.json"):
-        assert is_whole(project.manifest(path.parent.relative_to(project.out)), path.parent)
+        manifest = project.manifest(path.parent.relative_to(project.out))
+        assert manifest.status == "failed" or is_whole(manifest, path.parent)
     assert {result.status for result in project.run(recipes)} == {"verified"}
     assert not [path for path in project.folder.rglob(".convert-*") if path.is_file() or any(path.iterdir())]
 

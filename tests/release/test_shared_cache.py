@@ -43,7 +43,9 @@ def test_a_new_machine_converts_only_what_changed(project, s3, seaweed):
     run(empty_home(project.folder / ".third"))
     assert cached(project) == [True, True, False, False]
     assert not any(SECRET_KEY.encode() in content for content in contents(project.out).values())
-    assert "Removed 6 results" in project.cli("cache", "prune", "--cache", s3, env={"CONVERT_HOME": str(second)})
+    assert "Removed 6 results" in project.cli(
+        "cache", "prune", "--cache", s3, env={"CONVERT_HOME": str(second)}
+    )
     assert not seaweed.files.glob(f"{s3}/results/*.zip")
 
 
