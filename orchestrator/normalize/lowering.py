@@ -45,6 +45,7 @@ def convert(editor: Editor, opset: int, lacks_ops: Collection[str]) -> dict[str,
     model.opset_imports[""] = opset
     for node in editor.nodes():
         node.version = None
+    editor.refresh()  # shapes behind an operator that ONNX removed are known only now
     for body in model.graph.subgraphs():
         for value in (*body.inputs, *body.outputs):
             if value.type is None:  # as in ONNX's function bodies, though a Scan needs them

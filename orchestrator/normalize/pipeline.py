@@ -17,6 +17,7 @@ from orchestrator.normalize.retyping import retype
 from orchestrator.normalize.rules import fusions, layout, softmax
 from orchestrator.normalize.shapes import freeze, pin, write_shapes
 from orchestrator.normalize.simplify import simplify
+from orchestrator.normalize.vendor_forms import tnn
 
 # Returns what it did, in words for users, or None if there was nothing to do.
 Repair = Callable[[Editor], str | None]
@@ -50,6 +51,7 @@ _AFTER_LOWERING: dict[str, Repair] = {
     "empty-tensors": each(layout.without_empties, "remove the empty tensors"),
     "empty-inputs": each(hygiene.fill_empty_inputs, "fill the inputs that are left out"),
 }
+_VENDOR_FORMS = vendor_forms.REPAIRS | {name: each(rule, goal) for name, (rule, goal) in tnn.RULES.items()}
 _LAST: dict[str, Repair] = {
     "explicit-defaults": hygiene.explicit_defaults,
     "stale-shapes": write_shapes,
@@ -58,7 +60,7 @@ _LAST: dict[str, Repair] = {
     "embed-weights": hygiene.embed_weights,
 }
 # The names that `Limits.repairs` may hold. They run in this order, whatever the order there.
-REPAIRS = _BEFORE_LOWERING | _AFTER_LOWERING | vendor_forms.REPAIRS | _LAST
+REPAIRS = _BEFORE_LOWERING | _AFTER_LOWERING | _VENDOR_FORMS | _LAST
 # All other repairs rewrite nodes, and need the types and shapes that only a function's caller has.
 _AROUND_FUNCTIONS = {"node-order", "weights-as-inputs", "stale-shapes", "unused-opsets", "embed-weights"}
 
@@ -103,7 +105,7 @@ def repair(
     run(_AFTER_LOWERING)
     for name in sorted(set(limits.lacks_types)):
         note("types", retype(editor, name))
-    run(vendor_forms.REPAIRS)
+    run(_VENDOR_FORMS)
     for name, done in variants.apply(editor, limits.rewrites):
         note(name, done)
     run(_LAST)

@@ -8,12 +8,13 @@ import pytest
 
 from orchestrator.normalize import vendor_forms
 from orchestrator.normalize.pipeline import REPAIRS
+from orchestrator.normalize.vendor_forms import tnn
 from tests.graphs import answers, assert_close, ops, opset_of, random_model, sample
 from tests.normalize.support import repaired
 from tests.support import ROOT
 
 NEW_OPERATORS = ("Gelu", "HardSwish", "Mish", "LayerNormalization", "GroupNormalization", "Einsum", "Pow")
-OWN_REPAIRS = [name for name in REPAIRS if name not in vendor_forms.REPAIRS]
+OWN_REPAIRS = [name for name in REPAIRS if name not in vendor_forms.REPAIRS | tnn.RULES]
 LIMITS = {
     **{name: {"repairs": (name,)} for name in OWN_REPAIRS},
     **{f"opset {opset}": {"max_opset": opset} for opset in (11, 13, 17)},
