@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -46,7 +45,7 @@ class Cache:
         (folder / MANIFEST).write_text(manifest.model_dump_json(), encoding="utf-8")
         disk.sweep(self._results)
         with disk.scratch(self._results) as beside:
-            shutil.move(folder, beside / key)
+            disk.move(folder, beside / key)
             with disk.locked(self._results):
                 self.remove(key)
                 (beside / key).rename(self._results / key)
