@@ -145,6 +145,7 @@ def build(flags, plugins):
             ],
         }
         for port in model.graph.input
+        if port.name not in {weight.name for weight in model.graph.initializer}
     }
     operators = [node.op_type for node in model.graph.node]
     if VERSION < (11,) and ("QuantizeLinear" in operators) != ("int8" in flags):
