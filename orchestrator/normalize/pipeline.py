@@ -105,6 +105,8 @@ def repair(
     run(_AFTER_LOWERING)
     for name in sorted(set(limits.lacks_types)):
         note("types", retype(editor, name))
+    if wanted & tnn.RULES.keys():
+        editor.refresh()  # shapes behind an operator with no schema are known once it is decomposed
     run(_VENDOR_FORMS)
     for name, done in variants.apply(editor, limits.rewrites):
         note(name, done)

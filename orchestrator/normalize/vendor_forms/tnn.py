@@ -133,17 +133,22 @@ def literal_shapes(op: Builder, node: ir.Node) -> Outputs | None:
 
 
 def int32_constants(op: Builder, node: ir.Node) -> Outputs | None:
-    """For a runtime that cuts INT64 down to 32 bits. Only a Slice's bounds bear that."""
+    """Integers that fit in 32 bits, stored as raw bytes. Only a Slice's bounds bear being cut down."""
     inputs = operands(node)
     for index, value in enumerate(inputs):
-        if value is None or op.facts[value].dtype != ir.DataType.INT64 or not op.facts[value].constant:
+        if value is None or not op.facts[value].constant or op.dtype(value).is_floating_point():
             continue
         array = op.array(value)
-        if not np.array_equal(array, clipped := array.clip(_INT32.min, _INT32.max)):
-            if not is_op(node, "Slice"):
-                raise Cannot(f"its constant {array[array != clipped].flat[0]} does not fit in 32 bits")
+        clipped = array.clip(_INT32.min, _INT32.max) if array.dtype == np.int64 else array
+        if (too_large := array[array != clipped]).size and not is_op(node, "Slice"):
+            raise Cannot(f"its constant {too_large[0]} does not fit in 32 bits")
+        tensor = value.const_value
+        listed = isinstance(tensor, ir.serde.TensorProtoTensor) and not tensor.raw.raw_data
+        if too_large.size or (listed and not is_op(node, "Reshape", "Slice")):
             inputs[index] = op.constant(clipped)
-    return None if inputs == operands(node) else op.like(node, *inputs)
+    if inputs == operands(node):
+        return None
+    return op.several(node.op_type, len(node.outputs), *inputs, **attributes(node))
 
 
 def separate_outputs(op: Builder, node: ir.Node) -> Outputs | None:
@@ -195,24 +200,41 @@ def _in_full_precision(op: Builder, value: ir.Value) -> ir.Value:
 
 
 def logic_as_equal(op: Builder, node: ir.Node) -> Outputs | None:
-    """Equal and Where alone, on operands of one rank, since they line sizes up from the left."""
-    if is_op(node, "Not"):
-        return op.Equal(_number(op, operands(node)[0]), 0)
-    if is_op(node, "Cast") and attribute(node, "to") == ir.DataType.BOOL:  # it would truncate 0.5 to false
-        return op.Equal(op.Abs(op.Sign(_number(op, operands(node)[0]))), 1)
-    if is_op(node, "And"):
-        return op.Equal(op.Add(*(_number(op, value) for value in operands(node))), 2)
-    if is_op(node, "Greater", "Less"):
-        sign = op.Sign(_number(op, op.Sub(*node.inputs)))
-        return op.Equal(sign, 1 if node.op_type == "Greater" else -1)
-    if not is_op(node, "Equal", "Where"):
+    """Logic as Equal of small integers, all that the older generation compares, and as Where at one rank."""
+    if not is_op(node, "And", "Cast", "Equal", "Greater", "Less", "Not", "Where"):
         return None
-    rank = op.rank(node.outputs[0])
+    x, y = operands(node, 2)
+
+    def equal(small: ir.Value, wanted: int) -> ir.Value:
+        return op.Equal(op.cast(small, ir.DataType.INT32), wanted)
+
+    def order() -> ir.Value:
+        numbers = (_number(op, it) if op.dtype(it) == ir.DataType.BOOL else it for it in (x, y))
+        return op.Sign(_number(op, op.Sub(*numbers)))
+
+    match node.op_type:
+        case "Not":
+            return equal(_number(op, x), 0)
+        case "And":
+            return equal(op.Add(_number(op, x), _number(op, y)), 2)
+        case "Cast" if attribute(node, "to") == ir.DataType.BOOL:  # it would truncate 0.5 to false
+            return equal(op.Abs(op.Sign(_number(op, x))), 1)
+        case "Cast" if op.dtype(x) == ir.DataType.BOOL and op.dtype(node.outputs[0]).is_integer():
+            return op.like(node, _number(op, x))  # truths are cast only to floats
+        case "Cast":
+            return None
+        case "Equal" | "Greater" | "Less" if x is not y and _may_be_finite(op, x) and _may_be_finite(op, y):
+            return equal(order(), {"Less": -1, "Equal": 0, "Greater": 1}[node.op_type])
+    rank = op.rank(node.outputs[0])  # sizes are lined up from the left
     inputs = [
         op.Unsqueeze(value, axes=list(range(rank - op.rank(value)))) if 0 < op.rank(value) < rank else value
         for value in operands(node)
     ]
     return None if inputs == operands(node) else op.like(node, *inputs)
+
+
+def _may_be_finite(op: Builder, value: ir.Value) -> bool:
+    return not op.facts[value].constant or bool(np.isfinite(op.array(value)).all())
 
 
 def _number(op: Builder, value: ir.Value) -> ir.Value:
