@@ -23,11 +23,12 @@ SAMPLE = {"x": np.linspace(-1, 1, 24, dtype=np.float32).reshape(3, 8)[::-1] * np
 # These reach the converter unrepaired.
 MODELS = {
     "types": graph(
-        """y = Tanh(x) z = ArgMax<axis = 1>(x) a = Relu(x) k = Sign(a) t = Cast<to = 9>(k)
+        """y = Tanh(x) z = ArgMax<axis = 1>(x) a = Relu(x) t = Equal(z, one)
         s = ReduceSum<axes = [0, 1], keepdims = 0>(a)""",
         f"{TABLE}, float[2] idle",
         "float y, int64 z, bool t, float s",
         opset=11,
+        constants="int64[1] one = {1}",
     ),
     "unknown-operator": graph("y = Mish(x)", TABLE, opset=18),
     "open-size": graph(

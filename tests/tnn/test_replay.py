@@ -40,7 +40,9 @@ def test_the_dump_is_read_though_model_check_calls_it_a_mismatch(replay, recorde
     assert recorded["types"][-1]["exit_code"] == 255
     np.testing.assert_allclose(answer["y"], np.tanh(x), atol=1e-6)
     np.testing.assert_array_equal(answer["z"], x.argmax(1, keepdims=True).astype(np.int32), strict=True)
-    np.testing.assert_array_equal(answer["t"], np.float32(x > 0), strict=True)
+    # The old generation's Equal gets these integers wrong, and its dump says so.
+    truths = [[0], [1], [1]] if "-do" in recorded["types"][-1]["argv"] else [[0], [0], [0]]
+    np.testing.assert_array_equal(answer["t"], np.float32(truths), strict=True)
     np.testing.assert_allclose(answer["s"], [x.clip(0).sum()], atol=1e-5)
     assert [binding.name for binding in artifact.inputs] == ["x"]
     assert [(it.artifact_dtype, it.artifact_shape) for it in artifact.outputs] == [
