@@ -31,6 +31,6 @@ def test_the_pipelines_use_only_commands_and_options_that_exist(name):
 
 
 def test_the_public_zoo_is_pinned_by_commit_and_hash():
-    sources = {job.recipe.source for job in plan([ROOT / "recipes/zoo"])}
+    sources = {job.name: job.recipe.source for job in plan([ROOT / "recipes/zoo"])}.values()
     assert len(sources) == 10
     assert all(source.sha256 and re.search(r"[/@][0-9a-f]{40}/", source.uri) for source in sources)
