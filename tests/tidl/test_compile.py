@@ -56,11 +56,11 @@ def done(tmp_path_factory):
         int8("few-frames", calibration_frames=13),
         int8("other-prototxt", detection={"prototxt": "other.prototxt", "architecture": 3}),
         int8("short-mean", deploy={"mean": [0]}),
-        faulty("falls-back", "falls-back"),
-        faulty("unfinished", "unfinished"),
-        faulty("invoke", "invoke"),
-        faulty("crashes", "crashes"),
-        faulty("lossy", "lossy"),
+        *(faulty(fault, fault) for fault in ("falls-back", "unfinished", "invoke", "crashes", "lossy")),
+        *(
+            faulty(fault, fault)
+            for fault in ("pc-only", "no-dataflow", "check", "run-fails", "takes-no-node")
+        ),
         faulty("lossy-auto", "lossy", tensor_bits="auto"),
     ]
     recipes = [
@@ -138,6 +138,11 @@ def test_denied_nodes_are_counted_as_left_on_the_arm_core(done):
         ("unfinished", "finished calibrating 0 of 1 subgraphs"),
         ("invoke", "artifacts are unusable"),
         ("lossy", "wrong answers"),
+        ("pc-only", "faults on a board"),
+        ("no-dataflow", "faults on a board"),
+        ("check", "will not work on a board"),
+        ("run-fails", "EP_FAIL"),
+        ("takes-no-node", "says nothing of the artifacts"),
     ],
 )
 def test_what_tidl_would_pass_over_is_a_failure(done, target, reason):

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import islice
 from typing import Any
 
@@ -12,6 +12,7 @@ from orchestrator.backends.tidl import offload, package, provider, releases
 from orchestrator.backends.tidl.options import Options
 from orchestrator.backends.tidl.signatures import (
     IMPORT_FAULT,
+    MEMORY_PLAN,
     NOTHING_OFFLOADED,
     SIGNATURES,
     UNKNOWN_DIMENSION,
@@ -120,6 +121,9 @@ def _drive(step: Step, script: str, **settings: object) -> Ran:
     # The compiler's files tell what was offloaded better than its log does.
     if faults := [it for it in findings if it.severity == "error" and it.code != NOTHING_OFFLOADED]:
         raise StepFailed(*faults)
+    # Emulation cannot show this one. The supported releases never print it in a floating-point pass.
+    if unplanned := [replace(it, severity="error") for it in findings if it.code == MEMORY_PLAN]:
+        raise StepFailed(*unplanned)
     return ran
 
 

@@ -7,6 +7,7 @@ from orchestrator.diagnosis import Signature, banner, failure, success, symptom
 NOTHING_OFFLOADED = "nothing-offloaded"
 UNKNOWN_DIMENSION = "unknown-dimension"
 IMPORT_FAULT = "import-fault"
+MEMORY_PLAN = "memory-plan"
 
 _COUNTS = (
     r"Final number of subgraphs created are\s*:\s*{subgraphs},[\s-]*Offloaded Nodes[\s-]*{nodes},"
@@ -17,6 +18,11 @@ _SOME = {"subgraphs": r"(?P<subgraphs>\d+)", "nodes": r"(?P<subject>[1-9]\d*)", 
 # The bodies of If and Loop get small reports of their own, before the main graph's.
 _NONE = {"subgraphs": r"\w+", "nodes": "0", "total": r"[1-9]\d+|[2-9]"}
 _NO_LATER_REPORT = r"(?![\s\S]{0,1500}?(?:Offloaded Nodes[\s-]*|C7x\s*\|\s*)[1-9])"
+_NO_MEMORY_PLAN = (
+    "TIDL could not plan the network's memory, so it emulates on a PC but faults on a board. "
+    "Try a smaller input, or keep the largest layers on the Arm core with a deny list"
+)
+_CHECK_FAILED = r"\b[1-9]\d* ERRORS? *\*\*"
 
 SIGNATURES = (
     banner(
@@ -91,11 +97,23 @@ SIGNATURES = (
         )
         for form in (_COUNTS, _TABLE)
     ),
+    Signature(MEMORY_PLAN, r"This model can only be used on PC/Host emulation", _NO_MEMORY_PLAN),
     Signature(
-        "memory-plan",
+        MEMORY_PLAN,
         r"TIDL_E_DATAFLOW_INFO_NULL",
-        "TIDL could not plan the network's memory. If that was in the last pass, it emulates but faults on a board",
+        _NO_MEMORY_PLAN,
         "warning",
+        advice="Old releases also say so in their first, floating-point pass, where it is harmless.",
+    ),
+    Signature(
+        "not-calibrated",
+        r"TIDL_E_QUANT_STATS_NOT_AVAILABLE",
+        "TIDL could not collect the ranges for calibration, so the network faults on a board",
+    ),
+    Signature(
+        "not-emulated",
+        r"No TIDL subgraph took part in the emulation",
+        "the emulation ran all of the model on the CPU, so it says nothing of the artifacts",
     ),
     Signature(
         "output-rank",
@@ -115,6 +133,7 @@ SIGNATURES = (
         r"TIDLRT_invoke failed",
         "TIDL could not run the network, so its artifacts are unusable",
     ),
+    Signature(IMPORT_FAULT, _CHECK_FAILED, "TIDL's model check found layers that will not work on a board"),
     Signature(
         "offload",
         _COUNTS.format_map(_SOME),
@@ -138,7 +157,7 @@ SIGNATURES = (
         "the process crashed",
         "Infer the model's shapes, check the prototxt's names, and try ORT_DISABLE_ALL or a deny list.",
     ),
-    failure(r"\b[1-9]\d* ERRORS? *\*\*", "TIDL's model check failed"),
+    failure(_CHECK_FAILED, "TIDL's model check failed"),
     success(
         r"Subgraph Compiled Successfully|ALL MODEL CHECK PASSED",
         "TIDL compiled a subgraph",

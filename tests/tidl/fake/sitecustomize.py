@@ -15,6 +15,12 @@ import onnxruntime
 PROVIDERS = ["TIDLExecutionProvider", "TIDLCompilationProvider", "CPUExecutionProvider"]
 OFFLOADED = {"Conv", "Relu", "Clip", "Add", "GlobalAveragePool", "Flatten", "Gemm"}
 KEEP_TOP_K = 50
+COMPLAINTS = {
+    "invoke": "TIDLRT_invoke failed",
+    "pc-only": "*      This model can only be used on PC/Host emulation mode       *",
+    "no-dataflow": "WARNING: [TIDL_E_DATAFLOW_INFO_NULL] Network compiler returned with error",
+    "check": "**          0 WARNINGS          2 ERRORS          **",
+}
 StockSession = onnxruntime.InferenceSession
 
 
@@ -25,6 +31,7 @@ class Session:
         self.folder = Path(self.options["artifacts_folder"])
         self.level = int(sess_options.graph_optimization_level)
         self.compiles, self.peaks = providers[0] == "TIDLCompilationProvider", []
+        self.falls_back, self.stamps = True, {}
         if self.compiles:
             self.parse(onnx.load(path).graph)
         else:
@@ -33,6 +40,12 @@ class Session:
 
     def get_providers(self):
         return self.providers[1:] if self.options.get("fake:fault") == "falls-back" else self.providers
+
+    def disable_fallback(self):
+        self.falls_back = False
+
+    def get_TI_benchmark_data(self):
+        return {"ts:run_start": 0, **self.stamps}
 
     def parse(self, graph):
         assert not list(self.folder.iterdir()) and Path(self.options["tidl_tools_path"]).is_dir()
@@ -75,10 +88,15 @@ class Session:
         fault = self.options.get("fake:fault")
         if len(self.peaks) == self.options["advanced_options:calibration_frames"] and fault != "unfinished":
             self.write(self.folder, {"level": self.level, "peak": max(self.peaks), "options": self.options})
-            print("TIDLRT_invoke failed\n" * (fault == "invoke") + "Subgraph Compiled Successfully")
+            print(COMPLAINTS.get(fault, ""), "Subgraph Compiled Successfully", sep="\n")
 
     def emulate(self, names, feed):
         options, peak = self.network["options"], self.network["peak"]
+        if options.get("fake:fault") == "run-fails" and not self.falls_back:
+            raise RuntimeError("EP_FAIL")
+        if options.get("fake:fault") in ("run-fails", "takes-no-node"):
+            return self.stock.run(names, feed)
+        self.stamps = {"ts:subgraph_0_proc_start": 1}
         if (bits := options["tensor_bits"]) < 32:
             step = peak / 2 ** (bits - 1)
             feed = {name: (array.clip(-peak, peak) / step).round() * step for name, array in feed.items()}

@@ -1,5 +1,6 @@
 """Runs the artifacts in host emulation, which TI expects to match the board bit for bit."""
 
+import sys
 from typing import Optional
 
 import exchange
@@ -19,6 +20,9 @@ def with_rank(array: np.ndarray, rank: Optional[int]) -> np.ndarray:
 
 def run(sample: exchange.Arrays) -> exchange.Arrays:
     arrays = session.run(list(ranks), sample)
+    # A provider that takes no node leaves the model to the CPU, whose answers would pass for the artifacts'.
+    if not any("proc_start" in stamp for stamp in session.get_TI_benchmark_data()):
+        sys.exit("No TIDL subgraph took part in the emulation")
     return {name: with_rank(array, ranks[name]) for name, array in zip(ranks, arrays)}
 
 

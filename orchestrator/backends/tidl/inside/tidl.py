@@ -40,4 +40,5 @@ def open_session(provider: str, options: Dict[str, Any]) -> Any:
     )
     if provider not in session.get_providers():
         sys.exit(missing)
+    session.disable_fallback()  # or a run that fails in the provider is repeated on the CPU
     return session
