@@ -1,6 +1,7 @@
 """A vendor's log in a few lines: the cause, what followed from it, the verdict, and what is only noise."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,7 +13,13 @@ _LINE_START = re.compile(
     r"(?<=[^\n])(?=\[\d\d/\d\d/\d{4}-|&&&& |\[ (?:ERROR|WARNING|SUCCESS|INFO) \]|\d:\d\d:\d\d\.\d{9} |Traceback \()"
     r"|(?<=[a-z0-9.)])(?=(?:ERROR|WARNING|INFO|python3?|[DEIW]/[a-z]{3,9}): )"
 )
-_ALARM = re.compile(r"\[E\]|\bERROR\b|\b[Ee]rror:|\wError\b|\bFATAL\b|Assertion|Segmentation fault|Aborted")
+# mo lists `Log level: ERROR` among its settings.
+_ALARM = re.compile(
+    r"(?P<setting>[Ll]og.level[:=\s]{1,9}ERROR)"
+    r"|\[E\]|\bERROR\b|\b[Ee]rror:|\wError\b|\bFATAL\b|Assertion|Segmentation fault|Aborted"
+)
+# How far from an alarm the words that belong to it may be, where lines have run together.
+_REACH = 100
 # With no banner to go by, a shorter match may be any program's.
 _TELLING_LENGTH = 24
 
@@ -43,7 +50,7 @@ def explain(log: str) -> Explanation:
     known_causes = [error for error in errors if error.code != diagnosis.UNEXPLAINED or error.subject]
     if known_causes or ended_well:
         errors = known_causes
-    errors = errors or _unexplained(trouble, failed=not ended_well and bool(verdict or symptoms))
+    errors = errors or _unexplained(trouble, signatures, failed=not ended_well and bool(verdict or symptoms))
     if verdict is None:
         why = "it may be cut short, or the tool crashed or is still running"
         why = why if backend else "no supported tool seems to have written it"
@@ -53,7 +60,10 @@ def explain(log: str) -> Explanation:
             "the tool ends as if all went well, in spite of the errors above. Do not trust what it wrote"
         )
         verdict = replace(verdict, severity="warning", message=message)
-    return Explanation(backend, diagnosis.tally([*errors, *symptoms, verdict, *notices]))
+    # In a log that stops short, a warning is the best lead, so it comes before the verdict.
+    warnings = [notice for notice in notices if notice.severity == "warning"]
+    noise = [notice for notice in notices if notice.severity == "info"]
+    return Explanation(backend, diagnosis.tally([*errors, *symptoms, *warnings, verdict, *noise]))
 
 
 def _author(log: str, known: dict[str, Sequence[Signature]]) -> str | None:
@@ -99,11 +109,18 @@ def _symptoms(log: str, signatures: Sequence[Signature]) -> Iterator[Finding]:
                 yield replace(signature.finding(match, advise=True), subject=signature.message)
 
 
-def _unexplained(log: str, failed: bool) -> list[Finding]:
-    """The first alarming line, since the later ones tend to follow from it."""
-    if not (alarm := _ALARM.search(log)):
+def _unexplained(log: str, signatures: Sequence[Signature], failed: bool) -> list[Finding]:
+    """The first alarming line that is no known notice, since the later ones tend to follow from it."""
+    if not (alarms := [alarm for alarm in _ALARM.finditer(log) if not alarm["setting"]]):
         return []
-    start = max(log.rfind("\n", 0, alarm.start()) + 1, alarm.start() - 100)
-    line = log[start : start + 400].partition("\n")[0].strip()
-    message = f"the first error that nothing here explains is: {line}"
-    return [Finding(diagnosis.UNEXPLAINED, "error" if failed else "warning", message)]
+    notices = (it for it in signatures if it.role == "cause" and it.severity != "error")
+    known = sorted(match.start() for notice in notices for match in notice.matches(log))
+    for alarm in alarms:
+        before = log[max(alarm.start() - _REACH, 0) : alarm.start()].rpartition("\n")[2]
+        start = alarm.start() - len(before)
+        line = log[start : start + 400].partition("\n")[0]
+        end = min(start + len(line), alarm.end() + _REACH)
+        if bisect_left(known, start) == bisect_left(known, end):
+            message = f"the first error that nothing here explains is: {line.strip()}"
+            return [Finding(diagnosis.UNEXPLAINED, "error" if failed else "warning", message)]
+    return []

@@ -83,6 +83,7 @@ Converter ONNX to TNN model failed!
 
 MO = """Model Optimizer arguments:
 	- Path to the Input Model: 	/data/frozen_inference_graph.pb
+	- Log level: 	ERROR
 [ ERROR ]  Node Postprocessor/ToFloat is not reachable from start nodes
 [ ERROR ]  Failed to match nodes from custom replacement description with id 'ObjectDetectionAPIPostprocessor':
 [ ERROR ]  Cannot infer shapes or values for node "Postprocessor/Cast_1".
@@ -108,6 +109,8 @@ CASES = {
     "open dimensions": (OPEN_DIMENSIONS, "tensorrt", "dynamic-shape", "isValidDims"),
     "out of memory": (OUT_OF_MEMORY, "tensorrt", "gpu-out-of-memory", "workspace"),
     "no plugin": (NO_PLUGIN, "tensorrt", "unsupported-op", "operator Frob."),
+    "onnx2tnn": (TNN, "tnn", "unsupported-op", "CumSum"),
+    "onnx2tnn cut short": (TNN.partition("E/converter")[0], "tnn", "ir-too-new", "-optimize"),
     "mo": (MO, "openvino", "wrong-transformations", "ssd_support_api_v1.14"),
     "tidl": (TIDL, "tidl", "succeeded", "TIDL"),
     "onnxruntime": (ONNXRUNTIME, "onnxruntime", "ir-too-new", "up to 9"),

@@ -113,6 +113,27 @@ def test_a_log_with_no_verdict_is_said_to_have_none(log):
     assert "no-verdict" in codes(log) and not {"succeeded", "failed"} & set(codes(log))
 
 
+def test_a_setting_is_not_taken_for_an_error():
+    settings = logs.MO.partition("[ ERROR ]")[0]
+    assert codes(settings) == ["no-verdict"]
+    assert (
+        "wrong phase" in explain(f"{settings}[ ERROR ]  The moon is in the wrong phase").findings[0].message
+    )
+
+
+def test_a_pipeline_that_fails_after_its_engine_was_built_has_failed():
+    log = logs.DEEPSTREAM + "ERROR from element source: Could not open rtsp://ada:hunter2@camera/1"
+    cause, verdict, *_ = explain(log).findings
+    assert (cause.severity, verdict.code) == ("error", "failed")
+    assert cause.message.endswith("Could not open rtsp://***@camera/1")
+
+
+def test_a_tnn_success_after_a_failed_check_is_not_trusted():
+    log = "RuntimeError: CHECK failed: (index) < (current_size_): \n\nonnx2tnn succeed!"
+    cause, verdict = explain(log).findings
+    assert cause.severity == "error" and "Do not trust" in verdict.message
+
+
 def test_other_vendors_words_do_not_misfire():
     strays = "Unknown option: --fast. Bus error. Cannot get shape. OutOfMemory. Graph contains a cycle\n"
     assert explain(strays + logs.TNN) == explain(logs.TNN)

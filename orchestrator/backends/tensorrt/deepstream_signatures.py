@@ -75,5 +75,9 @@ DEEPSTREAM_SIGNATURES = (
     ),
     success(r"Load new model:[^\n]{0,400}? succ?essfully", "DeepStream loaded the model"),
     success(r"App run successful", "the DeepStream pipeline ran to its end"),
-    failure(r"App run failed|Failed to create NvDsInferContext instance", "the DeepStream pipeline failed"),
+    failure(
+        r"App run failed|Failed to create NvDsInferContext instance|ERROR from (?:element )?[\w-]{1,80}: "
+        r"|Error: gst-\w{1,20}-error-quark",
+        "the DeepStream pipeline failed",
+    ),
 )

@@ -18,10 +18,6 @@ _SOME = {"subgraphs": r"(?P<subgraphs>\d+)", "nodes": r"(?P<subject>[1-9]\d*)", 
 # The bodies of If and Loop get small reports of their own, before the main graph's.
 _NONE = {"subgraphs": r"\w+", "nodes": "0", "total": r"[1-9]\d+|[2-9]"}
 _NO_LATER_REPORT = r"(?![\s\S]{0,1500}?(?:Offloaded Nodes[\s-]*|C7x\s*\|\s*)[1-9])"
-_NO_MEMORY_PLAN = (
-    "TIDL could not plan the network's memory, so it emulates on a PC but faults on a board. "
-    "Try a smaller input, or keep the largest layers on the Arm core with a deny list"
-)
 _CHECK_FAILED = r"\b[1-9]\d* ERRORS? *\*\*"
 
 SIGNATURES = (
@@ -97,11 +93,16 @@ SIGNATURES = (
         )
         for form in (_COUNTS, _TABLE)
     ),
-    Signature(MEMORY_PLAN, r"This model can only be used on PC/Host emulation", _NO_MEMORY_PLAN),
+    Signature(
+        MEMORY_PLAN,
+        r"This model can only be used on PC/Host emulation",
+        "TIDL could not plan the network's memory, so it emulates on a PC but faults on a board. "
+        "Try a smaller input, or keep the largest layers on the Arm core with a deny list",
+    ),
     Signature(
         MEMORY_PLAN,
         r"TIDL_E_DATAFLOW_INFO_NULL",
-        _NO_MEMORY_PLAN,
+        "a pass could not plan the network's memory. After a quantized pass, the network faults on a board",
         "warning",
         advice="Old releases also say so in their first, floating-point pass, where it is harmless.",
     ),

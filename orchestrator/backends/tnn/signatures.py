@@ -13,7 +13,9 @@ _NOISE = {
 }
 
 SIGNATURES = (
-    banner(r"onnx2tnn|[EDI]/tnn: |ONNX to TNN|to  ?tnn failed|tnn model|\.tnnproto|convert2tnn"),
+    banner(
+        r"onnx2tnn|[EDI]/(?:tnn|converter): |ONNX to TNN|to  ?tnn failed|tnn model|\.tnnproto|convert2tnn"
+    ),
     Signature(
         diagnosis.BROKEN_TOOLCHAIN,
         r"You should compile onnx2tnn first|convert\(\): incompatible function arguments"
@@ -77,6 +79,13 @@ SIGNATURES = (
         subject="plain-names",
     ),
     Signature(
+        diagnosis.NEEDS_REPAIR,
+        r"CHECK failed: \(index\) < \(current_size_\)",
+        "onnx2tnn looked for an operand that a node lacks, or that is not a constant",
+        subject="simplify",
+        advice="Pin the shapes and fold the constants: `convert normalize --for tnn`.",
+    ),
+    Signature(
         CANNOT_LOAD,
         r"(?:ConstFolder Init|Interpret|GetOptimizedNet) Error: (?P<status>[^\n]{0,100})",
         "TNN cannot load what the converter wrote, even if that then says `succeed` ({status})",
@@ -114,6 +123,13 @@ SIGNATURES = (
         "TNN ignores a Resize's coordinate mode: harmless for nearest with asymmetric, wrong for linear with it",
         "info",
     ),
+    Signature(
+        "empty-constant",
+        r"item_size: 0\b",
+        "a constant was written with no values: harmless for a Resize's unused operand, ruinous for a weight",
+        "info",
+        advice="onnx2tnn reads no external weights, so embed them.",
+    ),
     *(Signature("noise", pattern, message, "info", subject=pattern) for pattern, message in _NOISE.items()),
     symptom(r"Assertion `0' failed", "the converter aborted"),
     symptom(
@@ -127,7 +143,7 @@ SIGNATURES = (
     ),
     failure(r"Conversion to  ?tnn failed", "converter.py met an exception, though it exits with 0"),
     success(
-        r"ONNX to TNN model succeed",
+        r"(?:ONNX to TNN model|onnx2tnn) succeed",
         "converter.py says that it succeeded",
         "It also says so of models that give wrong answers. `convert run` checks them.",
     ),
