@@ -34,7 +34,8 @@ class Lines(Progress):
     def heartbeat(self) -> None:
         """For long silences, which some CI systems take for a hang."""
         running = ", ".join(f"{label} ({doing})" for label, (_, doing) in list(self.running.items())[:8])
-        self.say(f"{self.counts()}: {running}" if running else self.counts())
+        if self.total:
+            self.say(f"{self.counts()}: {running}" if running else self.counts())
 
     def done(self, result: Result) -> None:
         with self.guard:

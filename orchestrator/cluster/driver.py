@@ -1,6 +1,7 @@
 """The run's own end of a job on the cluster."""
 
 import threading
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,9 @@ from orchestrator.store import bucket, disk
 from orchestrator.toolchains import this_platform
 
 _RETRIES = 3  # after the death of a worker or a node
-_task = ray.remote(node.convert)
+_on_cpu = ray.remote(num_cpus=1, max_retries=_RETRIES)(node.convert)
+# A process of its own, since the next job may be given another GPU.
+_on_gpu = ray.remote(num_cpus=1, num_gpus=1, max_calls=1, max_retries=_RETRIES)(node.convert)
 
 
 @dataclass
@@ -35,6 +38,7 @@ class ClusterRunner(Runner):
     _sent: WeakValueDictionary[tuple[Path, str], _Sent] = field(default_factory=WeakValueDictionary)
     _one_at_a_time: threading.Lock = field(default_factory=threading.Lock)
     _lister: Worker | None = None
+    _under_way: set[str] = field(default_factory=set)
 
     def capacity(self) -> tuple[int, int]:
         """Twice what the cluster can run, so that Ray has a queue to place and an autoscaler sees demand."""
@@ -42,7 +46,22 @@ class ClusterRunner(Runner):
         gpu_slots = 2 * int(resources.get("GPU", 0)) or 1
         return 2 * int(resources.get("CPU", 0)) + gpu_slots, gpu_slots
 
+    def stop(self) -> None:
+        """Wait for the jobs to be cancelled: a call to Ray after we have left would start a cluster here."""
+        super().stop()
+        while self._under_way:
+            time.sleep(0.05)
+
     def make(self, miss: Miss, worker: Worker, shared: Path) -> tuple[Manifest, bool]:
+        self._under_way.add(miss.job.label)
+        try:
+            if self._stopping.is_set():
+                raise Stopped
+            return self._make(miss, worker)
+        finally:
+            self._under_way.remove(miss.job.label)
+
+    def _make(self, miss: Miss, worker: Worker) -> tuple[Manifest, bool]:
         self.progress.step(miss.job.label, "on the cluster")
         files = {path: self._send(path, stamp) for path, stamp in miss.found.stamps.items()}
         request = node.Request(
@@ -80,8 +99,7 @@ class ClusterRunner(Runner):
 
     def _ask(self, request: node.Request) -> node.Reply:
         needs = _needs(request.miss)
-        options = {"num_cpus": 1, "num_gpus": needs["GPU"], "memory": needs["memory"]}
-        pending = _task.options(**options, max_retries=_RETRIES).remote(request)
+        pending = (_on_gpu if needs["GPU"] else _on_cpu).options(memory=needs["memory"]).remote(request)
         try:
             while not ray.wait([pending], timeout=1)[0]:
                 if self._stopping.is_set():

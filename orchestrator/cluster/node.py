@@ -48,11 +48,14 @@ class Reply:
 def convert(request: Request) -> Reply:
     """The Ray task."""
     try:
-        return _site(request.settings).convert(request)
+        reply = _site(request.settings).convert(request)
     except ray.exceptions.RayError:
         raise
     except Exception as error:
-        return Reply(as_failure(request.miss.blank, error), cached=False, files={})
+        reply = Reply(as_failure(request.miss.blank, error), cached=False, files={})
+    if reason := reply.manifest.reason:  # it should name the user's files, not our copies
+        reply.manifest.reason = reason.replace(str(_site(request.settings).mirror), "")
+    return reply
 
 
 def unpack(files: Mapping[str, bytes], folder: Path) -> None:
@@ -77,6 +80,7 @@ class _Site:
         store = open_cache(settings.shared_cache)
         self._runner = _NodeRunner(self._folder / "out", store, settings.executor, settings.force)
         self._inputs = self._folder / "inputs"
+        self.mirror = self._inputs / "root"
         self._received: dict[Path, str] = {}
 
     def convert(self, request: Request) -> Reply:
@@ -110,7 +114,7 @@ class _Site:
     def _moved(self, value: Any) -> Any:
         """Paths keep their places among each other, so that a model finds its weights."""
         if isinstance(value, Path):
-            return self._inputs / "root" / os.path.abspath(value).lstrip("/")
+            return self.mirror / os.path.abspath(value).lstrip("/")
         if isinstance(value, dict):
             return {key: self._moved(item) for key, item in value.items()}
         return [self._moved(item) for item in value] if isinstance(value, list) else value

@@ -77,7 +77,10 @@ def is_whole(manifest: Manifest, folder: Path) -> bool:
         return False
     if not all((folder / name).is_file() for name in manifest.paths):
         return False
-    return all(digests.of_file(folder / file.path) == file.sha256 for file in manifest.files)
+    found = ((file, folder / file.path) for file in manifest.files)
+    return all(
+        (path.stat().st_size, digests.of_file(path)) == (file.size, file.sha256) for file, path in found
+    )
 
 
 def is_sound(manifest: Manifest) -> bool:

@@ -32,7 +32,7 @@ def read_manifest(out: Path, result: Result) -> Manifest:
     said = (manifest.recipe, manifest.target, manifest.status, manifest.ok)
     if not is_sound(manifest) or said != (result.recipe, result.target, result.status, result.ok):
         raise _changed(f"{folder / MANIFEST} does not agree with {REPORT}")
-    if manifest.files and not is_whole(manifest, folder):
+    if manifest.files and not is_whole(manifest.model_copy(update={"records": []}), folder):
         raise _changed(f"A file in {folder} is missing, or lacks the SHA-256 that its manifest gives")
     return manifest
 

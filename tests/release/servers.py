@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import secrets
 import shutil
 import signal
@@ -11,6 +12,7 @@ import sys
 from contextlib import ExitStack, suppress
 from importlib.util import find_spec
 
+import pytest
 import requests
 
 from orchestrator.store import disk
@@ -21,7 +23,10 @@ ACCESS_KEY, SECRET_KEY = "test-access-key", "test-secret-key"
 
 
 def program(name):
-    return shutil.which(name) or lacking(f"{name} is not on PATH; .ci/run installs it")
+    may_lack = name in ("weed", "oras", "actionlint") and platform.machine() != "x86_64"
+    return shutil.which(name) or (pytest.skip if may_lack else lacking)(
+        f"{name} is not on PATH; see .ci/servers"
+    )
 
 
 def free_ports(count):

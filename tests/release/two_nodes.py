@@ -15,5 +15,6 @@ for name, settings in (("head", head | {"no_monitor": True}), ("second", {"num_g
     os.environ["CONVERT_HOME"] = str(Path(name).absolute())
     node = cluster.add_node(node_ip_address="127.0.0.1", include_log_monitor=False, **settings)
     raylets[name] = node.all_processes["raylet"][0].process.pid
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Ray's workers take a killed but unreaped node for alive
 Path("raylets").write_text(json.dumps(raylets))
 signal.pause()
