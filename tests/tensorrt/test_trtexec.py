@@ -69,7 +69,8 @@ def test_a_wrong_engine_is_not_kept(project, machine):
 
 def test_an_engine_left_by_a_failed_run_is_not_kept(project, machine):
     machine.install(fails_after_saving=True)
-    assert convert(project, models.convolution()).status == "failed"
+    target = {"toolchain": "tensorrt", "budget": {"attempts": 1}}
+    assert project.convert(models.convolution(), target, "host").status == "failed"
     assert not list(project.out.rglob("*.engine"))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from orchestrator.backends.base import Artifact, Backend, Conversion, Inference
-from orchestrator.backends.tensorrt import rtx, trtexec
+from orchestrator.backends.tensorrt import rtx, trtexec, workspace
 from orchestrator.backends.tensorrt import signatures as codes
 from orchestrator.backends.tensorrt.deepstream_signatures import DEEPSTREAM_SIGNATURES
 from orchestrator.backends.tensorrt.notices import NOTICES, TIGHT_WORKSPACE
@@ -17,10 +17,6 @@ from orchestrator.backends.tensorrt.options import (
 from orchestrator.diagnosis import Finding
 from orchestrator.recipe import Precision
 from orchestrator.toolchains import Toolchain
-
-# A build takes minutes, so the workspace moves in large steps.
-_STEP = 4
-_FIRST_LIMIT_MIB, _LEAST_MIB, _MOST_MIB = 2048, 32, 65536
 
 
 class TensorRt(Backend):
@@ -52,10 +48,10 @@ class TensorRt(Backend):
         if codes.STALE_TIMINGS in found and options.timing_cache:
             yield "timing-cache: built without it", options.model_copy(update={"timing_cache": False})
         if codes.GPU_OUT_OF_MEMORY in found:
-            if (lower := now // _STEP if now else _FIRST_LIMIT_MIB) >= _LEAST_MIB:
+            if lower := workspace.lowered(now):
                 yield _with_workspace(options, "lowered", lower)
-        elif _lacked_workspace(findings) and now and now < _MOST_MIB:
-            yield _with_workspace(options, "raised", max(now * _STEP, _LEAST_MIB))
+        elif _lacked_workspace(findings) and (higher := workspace.raised(now)):
+            yield _with_workspace(options, "raised", higher)
 
 
 def _lacked_workspace(findings: Sequence[Finding]) -> bool:

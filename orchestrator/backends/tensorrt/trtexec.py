@@ -1,10 +1,11 @@
 """Building an engine with trtexec, and running the saved file."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from orchestrator import diagnosis
 from orchestrator.backends.base import Artifact, Conversion, Inference, Step
-from orchestrator.backends.tensorrt import commands, deepstream, network, signatures
+from orchestrator.backends.tensorrt import commands, deepstream, network, signatures, workspace
 from orchestrator.backends.tensorrt.commands import OUTPUTS, TIMING_CACHE
 from orchestrator.backends.tensorrt.options import Version, check_for_trtexec, dotted, parse_version
 from orchestrator.diagnosis import Finding, StepFailed
@@ -106,9 +107,13 @@ def _require(step: Step, ran: Ran, file: str) -> None:
         )
     passed = ran.exit_code == 0 and "&&&& PASSED" in ran.log
     failure = step.failure(ran, f"trtexec {ran.ending} and did not pass")
-    if not passed and failure.findings[0].code == signatures.NO_DRIVER:
-        raise Unavailable(f"{step.toolchain.name}: {failure}. {signatures.DRIVER_ADVICE}")
     if not passed:
+        cause = failure.findings[0]
+        if cause.code == signatures.NO_DRIVER:
+            raise Unavailable(f"{step.toolchain.name}: {failure}. {signatures.DRIVER_ADVICE}")
+        # No node is at fault, so a search through the graph would only spend builds.
+        if cause.code == signatures.GPU_OUT_OF_MEMORY and not workspace.lowered(step.options.workspace_mib):
+            raise StepFailed(replace(cause, code=diagnosis.OUT_OF_MEMORY))
         raise failure
     if guessed := [finding for finding in failure.findings if finding.code == signatures.GUESSED_SHAPE]:
         raise StepFailed(*guessed)
