@@ -34,6 +34,7 @@ FORMS: dict[str, Rule] = {
     "unit-steps": indexing.unit_steps,
     "extremes-by-axis": arithmetic.extremes_by_axis,
     "low-ranks": ranks.low_ranks,
+    "sums-as-means": arithmetic.sums_as_means,
     "off-the-first-axis": ranks.off_the_first_axis,
     "computed-outputs": arithmetic.computed_outputs,
     "usual-attributes": spelling.usual_attributes,

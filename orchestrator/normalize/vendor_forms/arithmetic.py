@@ -71,6 +71,17 @@ def extremes_by_axis(op: Builder, node: ir.Node) -> Outputs | None:
     return x
 
 
+def sums_as_means(op: Builder, node: ir.Node) -> Outputs | None:
+    """ReduceSum took its axes as an input five opsets before ReduceMean, and pnnx loses a single one."""
+    if not is_op(node, "ReduceSum") or not 13 <= op.opset < 18 or len(axes := reduced_axes(op, node)) > 1:
+        return None
+    (x,) = operands(node, 1)
+    if not op.dtype(x).is_floating_point():
+        return None
+    mean = op.ReduceMean(x, axes=axes, keepdims=attribute(node, "keepdims", 1))
+    return op.Mul(mean, op.size(x, axes[0]))
+
+
 def split_sizes(op: Builder, node: ir.Node) -> Outputs | None:
     """Of parts that cannot be equal, the last is the short one, and converters give it the remainder."""
     if is_op(node, "Split") and op.size(operands(node)[0], attribute(node, "axis", 0)) % len(node.outputs):
