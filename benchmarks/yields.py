@@ -1,11 +1,14 @@
 """How many models each toolchain gets right: bare, after onnxsim, and with this product.
 
-    python -m benchmarks.yields ZOO OUT [TOOLCHAIN...]
+    python -m benchmarks.yields ZOO OUT [--toolchains NAME...] [--routes NAME...] [--jobs N]
 
 ZOO is any folder of recipes with local models; `benchmarks.zoo` makes the usual one. All three routes are judged by
 the same samples and tolerances. Bare means one attempt with no known limits; only the recipe's shapes are pinned.
+
+A cell whose manifest is in OUT already is not measured again, so a run can be resumed. Delete those that are stale.
 """
 
+import argparse
 import json
 import subprocess
 import sys
@@ -17,9 +20,10 @@ import yaml
 from benchmarks.zoo import retarget
 from orchestrator import scheduler
 from orchestrator.cli.display import Lines
+from orchestrator.diagnosis import WRONG_ANSWER
 from orchestrator.job.runner import Runner
 from orchestrator.limits import Limits
-from orchestrator.manifest import Result
+from orchestrator.manifest import Manifest
 from orchestrator.plan import plan
 from orchestrator.store.cache import Cache
 
@@ -53,7 +57,7 @@ def simplify(recipe_path: Path) -> None:
     recipe_path.write_text(yaml.safe_dump(recipe | {"source": simple.name}))
 
 
-def measure(route: str, zoo: Path, out: Path, toolchains: list[str]) -> dict[str, Result]:
+def measure(route: str, zoo: Path, out: Path, toolchains: list[str], at_once: int) -> dict[str, Manifest]:
     budget = {} if route == "convert" else {"attempts": 1, "probes": 0}
     recipes = retarget(zoo, out / "recipes", [{"toolchain": name, "budget": budget} for name in toolchains])
     if route == "onnxsim":
@@ -62,30 +66,62 @@ def measure(route: str, zoo: Path, out: Path, toolchains: list[str]) -> dict[str
     jobs = plan(recipes)
     if route != "convert":
         jobs = [replace(job, toolchain=replace(job.toolchain, limits=Limits())) for job in jobs]
-    runner = Runner(out / "results", Cache(out / "cache"), "venv", progress=Lines())
-    return {result.dir: result for result in scheduler.run_all(jobs, runner, runner.capacity()[0]).results}
+    paths = {job.label: out / "results" / job.label / "manifest.json" for job in jobs}
+    # Forced, so that nothing remembered from an earlier run helps.
+    runner = Runner(out / "results", Cache(out / "cache"), "venv", force=True, progress=Lines())
+    scheduler.run_all([job for job in jobs if not _is_measured(paths[job.label])], runner, at_once)
+    return {label: Manifest.model_validate_json(path.read_bytes()) for label, path in paths.items()}
 
 
-def main(zoo: Path, out: Path, toolchains: list[str]) -> None:
-    results = {route: measure(route, zoo, out.absolute() / route, toolchains) for route in ROUTES}
-    models = sorted({result.recipe for result in results["convert"].values()})
+def _is_measured(manifest: Path) -> bool:
+    return manifest.exists() and json.loads(manifest.read_bytes())["status"] != "unavailable"
+
+
+def print_table(routes: list[dict[str, Manifest]], toolchains: list[str]) -> None:
+    """One mark for each route, and why the last route's failures failed."""
+    models = sorted({manifest.recipe for manifest in routes[-1].values()})
 
     def row(*cells: str) -> None:
         print(f"| {' | '.join(cells)} |")
 
-    def marks(model: str, toolchain: str) -> list[bool]:
-        return [results[route][f"{model}/{toolchain}"].status == "verified" for route in ROUTES]
+    def cells(model: str, toolchain: str) -> list[Manifest]:
+        return [route[f"{model}/{toolchain}"] for route in routes]
+
+    def total(toolchain: str) -> str:
+        counts = (
+            sum(route[f"{model}/{toolchain}"].status == "verified" for model in models) for route in routes
+        )
+        return " / ".join(map(str, counts))
 
     row("model", *toolchains)
     row(*["---"] * (len(toolchains) + 1))
     for model in models:
-        row(model, *(" ".join("\u00b7\u2713"[right] for right in marks(model, name)) for name in toolchains))
-    totals = (map(sum, zip(*(marks(model, name) for model in models), strict=True)) for name in toolchains)
-    row("**verified**", *(" / ".join(map(str, total)) for total in totals))
-    for result in results["convert"].values():
-        if result.status != "verified":
-            print(f"\n{result.dir}: {result.status}. {result.reason}")
+        row(model, *(" ".join(map(_mark, cells(model, name))) for name in toolchains))
+    row("**verified**", *map(total, toolchains))
+    for label, manifest in routes[-1].items():
+        if manifest.status != "verified":
+            print(f"\n{label}: {manifest.status}. {manifest.reason}")
+
+
+def _mark(manifest: Manifest) -> str:
+    findings = (finding for attempt in manifest.attempts[-1:] for finding in attempt.findings)
+    if manifest.status == "verified":
+        return "\u2713"
+    return "W" if any(finding.code == WRONG_ANSWER for finding in findings) else "\u00b7"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("zoo", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--toolchains", nargs="+", default=TOOLCHAINS)
+    parser.add_argument("--routes", nargs="+", default=ROUTES, choices=ROUTES)
+    parser.add_argument("--jobs", type=int, default=1)
+    given = parser.parse_args()
+    out = given.out.absolute()
+    routes = [measure(route, given.zoo, out / route, given.toolchains, given.jobs) for route in given.routes]
+    print_table(routes, given.toolchains)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:] or TOOLCHAINS)
+    main()

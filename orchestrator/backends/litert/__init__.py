@@ -13,7 +13,7 @@ from orchestrator.recipe import Section
 
 
 class LiteRtOptions(Section):
-    channels_last: list[str] = Field([], description="Inputs that the artifact takes as NHWC, not NCHW")
+    channels_last: bool = Field(False, description="Take every input of four dimensions as NHWC, not NCHW")
     optimize_layout: bool = Field(True, description="Remove the transpositions between convolutions")
 
 
@@ -43,10 +43,8 @@ class LiteRt(Backend):
 
 
 def _laid_out(binding: Binding, options: LiteRtOptions) -> Binding:
-    rank = len(binding.shape or ())
-    if binding.name not in options.channels_last or rank not in (3, 4, 5):
-        return binding
-    return binding.model_copy(update={"permutation": [0, *range(2, rank), 1]})
+    is_moved = options.channels_last and len(binding.shape or ()) == 4
+    return binding.model_copy(update={"permutation": [0, 2, 3, 1]}) if is_moved else binding
 
 
 def _bind(binding: Binding, dtypes: dict[str, str]) -> Binding:

@@ -8,7 +8,15 @@ import onnx_ir as ir
 from orchestrator.normalize.builder import Builder, Outputs, Rule
 from orchestrator.normalize.editor import Editor
 from orchestrator.normalize.nodes import Cannot, tally
-from orchestrator.normalize.vendor_forms import arithmetic, indexing, logic, ranks, spelling, windows
+from orchestrator.normalize.vendor_forms import (
+    arithmetic,
+    indexing,
+    logic,
+    plain_windows,
+    ranks,
+    spelling,
+    windows,
+)
 
 # Each rule may be offered any node. They run in this order, since one may write what a later one rewrites.
 FORMS: dict[str, Rule] = {
@@ -16,11 +24,14 @@ FORMS: dict[str, Rule] = {
     "single-sequences": arithmetic.single_sequences,
     "explicit-padding": windows.explicit_padding,
     "even-padding": windows.even_padding,
-    "windows-in-2d": windows.windows_in_2d,
+    "windows-in-2d": plain_windows.in_two_dimensions,
+    "undilated-deconvolution": windows.undilated_deconvolution,
     "plain-resize": windows.plain_resize,
     "plain-norms": arithmetic.plain_norms,
     "plain-products": arithmetic.plain_products,
     "powers-as-products": arithmetic.powers_as_products,
+    "tanh-gelu": arithmetic.tanh_gelu,
+    "small-probabilities": arithmetic.small_probabilities,
     "channel-prelu": arithmetic.channel_prelu,
     "two-operands": arithmetic.two_operands,
     "split-sizes": arithmetic.split_sizes,
@@ -30,6 +41,7 @@ FORMS: dict[str, Rule] = {
     "guard-before-softmax": logic.guard_before_softmax,
     "plain-lookups": logic.plain_lookups,
     "logic-as-floats": logic.logic_as_floats,
+    "forward-steps": indexing.forward_steps,
     "gather-as-slices": indexing.gather_as_slices,
     "unit-steps": indexing.unit_steps,
     "extremes-by-axis": arithmetic.extremes_by_axis,

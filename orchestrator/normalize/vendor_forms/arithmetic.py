@@ -10,7 +10,7 @@ from orchestrator.normalize.builder import Builder, Outputs
 from orchestrator.normalize.nodes import attribute, is_op, operands
 from orchestrator.normalize.rules import changed, einsum, elementwise, norms, recurrent
 from orchestrator.normalize.vendor_forms.ranks import view
-from orchestrator.normalize.vendor_forms.reading import reduced_axes
+from orchestrator.normalize.vendor_forms.reading import REDUCTIONS, RESHAPES, reduced_axes
 
 
 def powers_as_products(op: Builder, node: ir.Node) -> Outputs | None:
@@ -25,6 +25,24 @@ def two_operands(op: Builder, node: ir.Node) -> Outputs | None:
     if not is_op(node, "Max", "Min", "Sum") or len(node.inputs) == 2:
         return None
     return functools.reduce(getattr(op, node.op_type.replace("Sum", "Add")), operands(node))  # type: ignore[no-any-return]
+
+
+def tanh_gelu(op: Builder, node: ir.Node) -> Outputs | None:
+    """For converters that overlook `approximate`."""
+    is_tanh = is_op(node, "Gelu") and attribute(node, "approximate") == "tanh"
+    return elementwise.gelu(op, node) if is_tanh else None
+
+
+def small_probabilities(op: Builder, node: ir.Node) -> Outputs | None:
+    """A final Sigmoid as 1 / (1 + exp(-x)). By way of tanh, in fp16, nothing is left of values below 1e-3."""
+    if not is_op(node, "Sigmoid") or not _is_final(node):
+        return None
+    return op.Div(1, op.Add(op.Exp(op.Neg(*node.inputs)), 1))
+
+
+def _is_final(node: ir.Node) -> bool:
+    tail = (*RESHAPES, *REDUCTIONS, "Transpose", "Concat")
+    return all(is_op(reader, *tail) and _is_final(reader) for reader in node.successors())
 
 
 def channel_prelu(op: Builder, node: ir.Node) -> Outputs | None:

@@ -9,6 +9,7 @@ import onnx_ir as ir
 from orchestrator.normalize.builder import LARGEST_FOLDED, Builder, Outputs
 from orchestrator.normalize.nodes import Cannot, attribute, is_op, operands
 from orchestrator.normalize.rules import layout
+from orchestrator.normalize.vendor_forms.plain_windows import image_pad
 from orchestrator.normalize.vendor_forms.ranks import around, view
 from orchestrator.normalize.vendor_forms.reading import joined, setting, sliced_ranges, take
 
@@ -56,26 +57,18 @@ def unit_steps(op: Builder, node: ir.Node) -> Outputs | None:
     return x
 
 
+def forward_steps(op: Builder, node: ir.Node) -> Outputs | None:
+    backwards = is_op(node, "Slice") and min(setting(op, node, "steps", 4) or [1]) < 0
+    return unit_steps(op, node) if backwards else None
+
+
 def plain_pads(op: Builder, node: ir.Node) -> Outputs | None:
-    """A Pad that crops, or that widens the first axis."""
-    if not is_op(node, "Pad") or attribute(node, "mode", "constant") != "constant":
+    """A Pad that crops, that widens the first axis, or that has more than four."""
+    if not is_op(node, "Pad") or op.opset < 11 or operands(node, 4)[3] is not None:
         return None
-    x, _, fill, axes = operands(node, 4)
-    pads, rank = setting(op, node, "pads", 1) or [], op.rank(x)
-    if axes or not pads or not (min(pads) < 0 or pads[0] or pads[rank] or rank > 4):
-        return None
-    value = op.array(fill).item() if fill else attribute(node, "value", 0)
-    for axis, (before, after) in enumerate(zip(pads[:rank], pads[rank:], strict=True)):
-        x = take(op, x, axis, range(max(-before, 0), op.size(x, axis) + min(after, 0)))
-        sizes = op.sizes(x)
-        left, right = (
-            [op.constant(np.full([*sizes[:axis], width, *sizes[axis + 1 :]], value), op.dtype(x))]
-            if width > 0
-            else []
-            for width in (before, after)
-        )
-        x = joined(op, [*left, x, *right], axis)
-    return x  # type: ignore[no-any-return]
+    pads = np.reshape(op.ints(operands(node)[1]), (2, -1))
+    is_plain = pads.min() >= 0 and not pads[:, 0].any() and pads.shape[1] <= 4
+    return None if is_plain else image_pad(op, node)
 
 
 def _picked(op: Builder, x: ir.Value, axis: int, places: list[int]) -> ir.Value:

@@ -4,7 +4,7 @@ import numpy as np
 import onnx_ir as ir
 
 from orchestrator.normalize.builder import Builder, Outputs
-from orchestrator.normalize.nodes import attribute, attributes, is_op, is_used, operands, version_of
+from orchestrator.normalize.nodes import attribute, is_op, is_used, operands, version_of
 from orchestrator.normalize.rules import pooling, resize
 from orchestrator.normalize.vendor_forms.reading import take
 
@@ -48,18 +48,16 @@ def even_padding(op: Builder, node: ir.Node) -> Outputs | None:
     return y
 
 
-def windows_in_2d(op: Builder, node: ir.Node) -> Outputs | None:
-    """A window over a sequence, as one over an image of one row."""
-    if not is_op(node, *_WINDOWED) or op.rank(operands(node)[0]) != 3 or any(map(is_used, node.outputs[1:])):
+def undilated_deconvolution(op: Builder, node: ir.Node) -> Outputs | None:
+    """The gaps of a dilated kernel become zeros in a larger one."""
+    dilations = attribute(node, "dilations", [1])
+    if not is_op(node, "ConvTranspose") or set(dilations) == {1}:
         return None
-    settings = attributes(node) | {"kernel_shape": _kernel(op, node)}
-    for name in ("kernel_shape", "strides", "dilations", "output_shape", "output_padding"):
-        if name in settings:
-            settings[name] = [int(name != "output_padding"), *settings[name]]
-    if "pads" in settings:
-        settings["pads"] = [0, settings["pads"][0], 0, settings["pads"][1]]
-    wider = [op.Unsqueeze(value, axes=[2]) for value in node.inputs[:2]]
-    return op.Squeeze(op.like(node, *wider, *node.inputs[2:], **settings), axes=[2])
+    x, weights, bias = operands(node, 3)
+    kernel = op.array(weights)
+    spread = np.zeros((np.array(kernel.shape) - 1) * [1, 1, *dilations] + 1, kernel.dtype)
+    spread[tuple(slice(None, None, step) for step in (1, 1, *dilations))] = kernel
+    return op.like(node, x, spread, bias, kernel_shape=spread.shape[2:], dilations=None)
 
 
 def plain_resize(op: Builder, node: ir.Node) -> Outputs | None:

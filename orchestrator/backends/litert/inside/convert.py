@@ -37,37 +37,54 @@ def flatten_outputs(graph: onnx.GraphProto) -> None:
         )
 
 
-def restore_output(model: ModelIR, flat: str) -> str:
-    name = flat_names[flat]
-    if name in model.tensors:
-        inner = model.tensors[f"{flat}_source"] = model.tensors.pop(name)
-        inner.name = f"{flat}_source"
-        for names in (side for node in model.operators for side in (node.inputs, node.outputs)):
-            names[:] = [inner.name if other == name else other for other in names]
+def rename(model: ModelIR, old: str, new: str) -> None:
+    if old in model.tensors:
+        model.tensors[new] = model.tensors.pop(old)
+        model.tensors[new].name = new
+    sides = (side for node in model.operators for side in (node.inputs, node.outputs))
+    for names in (model.inputs, model.outputs, *sides):
+        names[:] = [new if name == old else name for name in names]
+
+
+def restore_shape(model: ModelIR, flat: str, name: str) -> None:
+    rename(model, name, f"{flat}_source")
     shape, sizes = shapes[name], f"{flat}_restored"
     model.tensors[name] = TensorIR(name, model.tensors[flat].dtype, list(map(abs, shape)), shape)
     model.tensors[sizes] = TensorIR(sizes, "INT32", [len(shape)], data=np.array(shape, np.int32))
     model.operators.append(OperatorIR("RESHAPE", [flat, sizes], [name], {"newShape": shape}))
-    return name
+    model.outputs[model.outputs.index(flat)] = name
+
+
+def without_colons(name: str) -> str:
+    """As onnx2tf spells a name."""
+    return name.replace(":", "__")
 
 
 def lower_and_restore(**keywords: Any) -> ModelIR:
     # Left to itself, it turns a node that it cannot convert into a custom operator that no runtime has.
     keywords.update(allow_custom_ops=False, optimize_layout_transpose_chains=settings["optimize_layout"])
     model = lower(**keywords)
-    model.outputs = [restore_output(model, name) if name in flat_names else name for name in model.outputs]
+    for flat, name in flat_names.items():
+        restore_shape(model, flat, name)
+    for name in ports:
+        if name not in shapes:
+            rename(model, without_colons(name), name)
     dtypes.update({name: model.tensors[name].dtype.lower() for name in model.inputs + model.outputs})
     return model
 
 
 source = onnx.load("model.onnx")
+ports = [port.name for port in (*source.graph.input, *source.graph.output)]
 flatten_outputs(source.graph)
+# It names its own tensors after the nodes, and mixes up those of nodes with the same name or none.
+for number, node in enumerate(source.graph.node):
+    node.name = f"{node.name or node.op_type}_{number}"
 tflite_builder.lower_onnx_to_ir = lower_and_restore
 onnx2tf.convert(
     onnx_graph=source,
     output_folder_path="out",
-    keep_shape_absolutely_input_names=settings["keep"],
-    not_use_onnxsim=True,
+    keep_shape_absolutely_input_names=list(map(without_colons, settings["keep"])),
+    not_use_onnxsim=True,  # the repairs have folded what there is to fold
     not_use_opname_auto_generate=True,
     verbosity="warn",
 )
