@@ -70,6 +70,8 @@ def fetch_weights(uri: str, model: Path, location: str, sha256: str | None = Non
 
 
 def missing(path: Path) -> str:
+    if drive := next((part for part in path.parts if re.fullmatch("[A-Za-z]:", part)), None):
+        return f"This machine has no drive {drive}. Give the model's path relative to its recipe."
     if path.is_dir():
         return f"{path} is a folder. Name the model's file."
     return f"The model {path} does not exist. A source's path is relative to its recipe."

@@ -31,7 +31,9 @@ class Written:
         """One for each model that it names, with its name."""
         recipe = self.document.validate(Recipe, self.document.data)
         if not self._is_pattern(recipe.source.uri):
-            yield recipe.name or self.stem.lstrip("."), recipe
+            if not (name := recipe.name or self.stem.lstrip(".")).isprintable():
+                raise UsageError(f"{self.stem!r} cannot name a folder. Rename the file, or give a `name`.")
+            yield name, recipe
             return
         if recipe.source.sha256:
             message = "one hash cannot fit many models. Remove it, and pin them with `convert lock`."
@@ -132,6 +134,7 @@ def _load(path: Path, bases: dict[Path, Document], extending: tuple[Path, ...]) 
     for name in reversed(named if isinstance(named, list) else [named]):
         if not isinstance(name, str) or not name.isprintable() or sources.is_remote(name):
             raise document.error(("extends",), "give the path of a file, or a list of them.")
+        name = name.replace("\\", "/")
         base = sources.local_path(name, path.parent)
         if (real := base.resolve()) in extending or len(extending) > MAX_DEPTH:
             raise document.error(("extends",), f"{name} ends up extending itself. Break the circle.")

@@ -5,13 +5,17 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
+from orchestrator.cli.tail import Tail
+from orchestrator.diagnosis import clean
 from orchestrator.manifest import Report, Result
 from orchestrator.progress import Progress
 from orchestrator.report.summary import tally
 from orchestrator.store.results import PAGE
+
+_ON_SCREEN = 8  # with more jobs than this, the first failures have scrolled away
 
 
 class Lines(Progress):
@@ -54,36 +58,35 @@ class Streaming(Lines):
 
     def __init__(self) -> None:
         super().__init__()
-        self._logs: dict[str, tuple[Path, int]] = {}
+        self._tails: dict[Path, tuple[str, Tail]] = {}  # a worker's jobs write to one path in turn
 
     def step(self, label: str, doing: str, log: Path | None = None) -> None:
         with self.guard:
+            if log:
+                _, tail = self._tails.setdefault(log, (label, Tail(log)))
             self.follow()
+            if log:
+                self._tails[log] = (label, tail)
+            super().step(label, doing)
             self.say(f"{label}: {doing}")
-            if log and (label not in self._logs or not log.exists()):
-                self._logs[label] = (log, 0)
 
     def done(self, result: Result) -> None:
         with self.guard:
             self.follow()
-            self._logs.pop(result.dir, None)
             super().done(result)
 
     def follow(self) -> None:
         with self.guard:
-            for label, (log, position) in self._logs.items():
-                with suppress(OSError), log.open("rb") as file:
-                    file.seek(position)
-                    for line in file.readlines(1 << 20):
-                        self.say(f"{label} | {line.decode(errors='replace').rstrip()}")
-                    self._logs[label] = (log, file.tell())
+            for label, tail in self._tails.values():
+                for line in tail.new_lines():
+                    self.say(f"{label} | {line}".rstrip())
 
 
 @contextmanager
 def showing(*, verbose: bool) -> Iterator[Progress]:
     if verbose:
         streaming = Streaming()
-        with _every(0.05, streaming.follow):
+        with _every(0.05, streaming.follow), _every(30, streaming.heartbeat):
             yield streaming
     elif sys.stdout.isatty() and not os.environ.get("CI"):
         from orchestrator.cli.live import LiveTable
@@ -119,10 +122,15 @@ def how(result: Result) -> str:
 
 def details(result: Result) -> list[str]:
     repairs = [] if result.status == "failed" else [f"repair {line}" for line in result.repairs]
-    return [*repairs, *result.notes, *(result.reason or "").splitlines()]
+    return clean("\n".join(filter(None, [*repairs, *result.notes, result.reason]))).splitlines()
 
 
 def summary(report: Report, out: Path) -> str:
     unproven = any(result.status == "built" and not result.ok for result in report.results)
     hint = " A target with `verify: optional` accepts `built`." if unproven else ""
-    return f"{tally(report)}. See {out / PAGE}.{hint}"
+    ending = f"{tally(report)}. See {out / PAGE}.{hint}"
+    wanting = [f"  {result.status:<11} {result.dir}" for result in report.results if not result.ok]
+    if len(report.results) <= _ON_SCREEN or not wanting:
+        return ending
+    more = [f"  and {len(wanting) - _ON_SCREEN} more"] if wanting[_ON_SCREEN:] else []
+    return "\n".join(["", "These need attention:", *wanting[:_ON_SCREEN], *more, ending])

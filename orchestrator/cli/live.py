@@ -3,10 +3,11 @@
 import time
 from typing import Self
 
+from rich.console import Group
 from rich.live import Live
 from rich.padding import Padding
 from rich.spinner import Spinner
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from orchestrator.cli.display import Lines, details, how
@@ -34,16 +35,18 @@ class LiveTable(Lines):
             self.running.pop(result.dir, None)
             status = (f"{result.status:<12}", f"bold {_COLOURS[result.status]}")
             self._live.console.print(Text.assemble(status, result.dir, (f"  {how(result)}", "dim")))
-            if lines := details(result):
-                self._live.console.print(Padding.indent(Text("\n".join(lines)), 12))
+            for line in details(result):
+                words = line.lstrip()  # a line that wraps keeps its own indentation
+                self._live.console.print(Padding.indent(Text(words), 12 + min(len(line) - len(words), 16)))
 
     def say(self, message: str) -> None:
         self._live.console.print(Text(message, "dim"))
 
-    def _table(self) -> Table:
+    def _table(self) -> Group:
         running = list(self.running.items())[:20]  # a cluster runs more than a screen holds
-        table = Table.grid(padding=(0, 2))
+        table = Table.grid(Column(width=1), Column(width=7, justify="right"), Column(), padding=(0, 2))
+        widest = max((len(label) for label, _ in running), default=0)
         for label, (started, doing) in running:
-            table.add_row(self._spinner, Text(label), Text(doing), f"{time.monotonic() - started:.0f} s")
-        table.add_row("", Text(self.counts(), "dim"))
-        return table
+            words = Text.assemble(label.ljust(widest + 2), (doing, "dim"), no_wrap=True, overflow="ellipsis")
+            table.add_row(self._spinner, f"{time.monotonic() - started:.0f} s", words)
+        return Group(table, Text(self.counts() if self.total else "", "dim"))

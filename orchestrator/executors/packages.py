@@ -1,14 +1,13 @@
 """Installing a toolchain's locked packages with uv, for a venv and for an image alike."""
 
 import os
-import subprocess
-import tempfile
 from pathlib import Path
 
 from uv import find_uv_bin
 
 from orchestrator.diagnosis import clean
 from orchestrator.errors import Unavailable
+from orchestrator.executors import installer
 from orchestrator.retries import Passing, patiently
 from orchestrator.toolchains import Toolchain
 
@@ -17,15 +16,7 @@ def uv(*arguments: str | Path) -> None:
     variables = dict(os.environ)
     if "PIP_INDEX_URL" in variables:  # uv does not read pip's settings
         variables.setdefault("UV_DEFAULT_INDEX", variables["PIP_INDEX_URL"])
-    # Away from the user's project, whose uv settings are not meant for toolchains.
-    done = subprocess.run(
-        [find_uv_bin(), "--quiet", *arguments],
-        cwd=tempfile.gettempdir(),
-        env=variables,
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
+    done = installer.run(find_uv_bin(), "--quiet", *arguments, env=variables)
     if done.returncode:
         raise Passing(" ".join(clean(done.stderr).split())[-400:])
 

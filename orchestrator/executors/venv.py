@@ -2,12 +2,11 @@
 
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 from orchestrator.errors import Unavailable
-from orchestrator.executors import Environment, Say, known_pin, packages, require_platform
+from orchestrator.executors import Environment, Say, installer, known_pin, packages, require_platform
 from orchestrator.executors.process import ProcessChannel
 from orchestrator.retries import Passing
 from orchestrator.store import disk
@@ -83,4 +82,4 @@ def _python(version: str, say: Say) -> str:
 
 
 def _succeeds(*argv: str | Path) -> bool:
-    return subprocess.run(argv, capture_output=True).returncode == 0
+    return installer.run(*argv).returncode == 0

@@ -16,8 +16,17 @@ def prepare(out: Path) -> None:
     """Fail before any work if the reports would replace somebody else's files."""
     output.prepare(out)
     for path in (out / PAGE, out / JUNIT, out / SUMMARY):
-        if os.path.lexists(path) and not (path.is_file() and path.read_bytes().endswith(_MARK.encode())):
+        if _is_foreign(path):
             raise UsageError(f"{path} is not a report of convert's. Move it, or choose another --out.")
+
+
+def _is_foreign(path: Path) -> bool:
+    try:
+        return not path.read_bytes().endswith(_MARK.encode())
+    except FileNotFoundError:  # another run may have withdrawn it just now
+        return path.is_symlink()
+    except OSError:
+        return True
 
 
 def withdraw(out: Path) -> None:
@@ -27,9 +36,12 @@ def withdraw(out: Path) -> None:
 
 def write(report: Report, out: Path) -> None:
     markdown = summary.render(report)
-    disk.write_whole(out / REPORT, report.model_dump_json(indent=2) + "\n")
-    for name, text in ((PAGE, page.render(report, out)), (JUNIT, junit.render(report)), (SUMMARY, markdown)):
-        disk.write_whole(out / name, text + _MARK)
+    marked = {PAGE: page.render(report, out), JUNIT: junit.render(report), SUMMARY: markdown}
+    out.mkdir(parents=True, exist_ok=True)
+    with disk.locked(out):  # of two runs that end together, one writes all four
+        disk.write_whole(out / REPORT, report.model_dump_json(indent=2) + "\n")
+        for name, text in marked.items():
+            disk.write_whole(out / name, text + _MARK)
     if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(step_summary, "a", encoding="utf-8") as file:
             file.write(markdown)

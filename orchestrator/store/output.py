@@ -23,7 +23,7 @@ def prepare(out: Path) -> None:
     try:
         with disk.scratch(out):
             disk.sweep(out)
-        if (out / REPORT).exists():
+        with suppress(FileNotFoundError):
             Report.model_validate_json((out / REPORT).read_bytes())
     except OSError as error:
         raise UsageError(f"Cannot write to {out}: {error.strerror}. Choose another with --out.") from None

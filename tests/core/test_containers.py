@@ -12,6 +12,7 @@ from contextlib import suppress
 import pytest
 
 from orchestrator import executors, toolchains
+from tests.core.endless import endless
 from tests.support import EXAMPLES, dense, need_engine, wait_until
 
 OLD = "onnxruntime-1.15"
@@ -61,8 +62,7 @@ def test_a_memory_kill_gives_one_message_and_leaves_no_container(project, image)
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_run_leaves_no_container(project, image, ending):
-    for number in range(20):
-        project.recipe(dense(number), [OLD], f"m{number}")
+    project.recipe(endless(), [OLD])
     home = {"CONVERT_HOME": str(project.folder / "home")}
     process = project.start("run", ".", "--executor", "container", "--jobs", "1", env=home)
     wait_until(lambda: [each for each in containers_under(project.folder) if each["State"] == "running"])

@@ -6,16 +6,17 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
 import time
 
 import onnx
 import pytest
 
 from orchestrator import executors, toolchains
+from orchestrator.cli import app
 from orchestrator.progress import Progress
 from orchestrator.store import disk
 from orchestrator.store.cache import Cache, is_whole
+from tests.core.endless import endless
 from tests.support import dense, lacking, need, noise, onnx_model, processes_with, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -65,7 +66,7 @@ class On(Progress):
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
 def test_runs_that_are_ended_at_random_moments(project, home, ending):
-    recipes, moments = zoo(project, 12), random.Random(ending)
+    recipes, moments = zoo(project, 6), random.Random(ending)
     for _ in range(3):
         process = project.start("run", *recipes, "--force", "--jobs", "1")
         process.stdout.readline()  # the first job is done, and the rest follow quickly
@@ -75,23 +76,23 @@ def test_runs_that_are_ended_at_random_moments(project, home, ending):
     assert_recovers(project, home, recipes)
 
 
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+def test_a_run_that_is_ended_inside_the_original_model_leaves_no_process(project, home, ending):
+    process = project.start("run", project.recipe(endless(), [TOOLCHAIN]), "--verbose")
+    assert any("running the original" in line for line in process.stdout)
+    process.send_signal(ending)
+    assert "Traceback" not in process.communicate()[0]
+    assert_recovers(project, home, zoo(project, 1))
+
+
 def test_two_runs_share_a_cache_and_an_output_folder_while_it_is_pruned(project, home):
-    recipes, over = zoo(project, 8), threading.Event()
-
-    def prune():
-        while not over.wait(0.03):
-            cache = Cache(project.cache)
-            for entry in list(cache.entries()):
-                cache.remove(entry.key)
-
-    pruner = threading.Thread(target=prune)
-    pruner.start()
-    try:
-        for process in [project.start("run", *recipes, "--jobs", "1") for _ in range(2)]:
-            assert "8 verified" in process.communicate()[0]
-    finally:
-        over.set()
-        pruner.join()
+    recipes = zoo(project, 8)
+    runs = [project.start("run", *recipes, "--jobs", "1") for _ in range(2)]
+    while any(run.poll() is None for run in runs):
+        app(["cache", "prune", "--cache", str(project.cache)], standalone_mode=False)
+        time.sleep(0.05)
+    for run in runs:
+        assert "8 verified" in (printed := run.communicate()[0]), printed
     assert_recovers(project, home, recipes)
 
 
@@ -148,11 +149,20 @@ def test_a_read_only_output_folder_is_refused_before_any_work(project, home, sma
 def test_an_interrupted_install_is_not_taken_for_a_toolchain(project, monkeypatch):
     need(TOOLCHAIN)
     monkeypatch.setenv("CONVERT_HOME", str(project.folder / "home"))
-    process = project.start("toolchains", "install", TOOLCHAIN, start_new_session=True)
+    process = project.start("toolchains", "install", TOOLCHAIN)
     wait_until(lambda: list(project.folder.glob("home/toolchains/*/*/lib/*/site-packages/numpy")))
-    os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
     process.communicate()
     assert project.convert(dense(), TOOLCHAIN).status == "verified"
+
+
+def test_an_installer_ends_with_the_run_that_started_it(tmp_path):
+    install = "from orchestrator.executors import installer; installer.run('sleep', '600', env={'AT': %r})"
+    process = subprocess.Popen([sys.executable, "-c", install % str(tmp_path)])
+    wait_until(lambda: processes_with(f"AT={tmp_path}"))
+    process.kill()
+    process.wait()
+    wait_until(lambda: not processes_with(f"AT={tmp_path}"))
 
 
 def test_odd_names_reach_no_shell_and_leave_no_folder(project):

@@ -35,6 +35,7 @@ def planned(tmp_path, text):
         CLEAN.replace("[1, 3, 224, 224]", "1x3x224x224"),
         CLEAN.replace("[1, 3, 224, 224]", '"(1, 3, 224, 224)"'),
         CLEAN.replace("precision: fp16", "<<: &half {precision: fp16}"),
+        CLEAN.replace("fp16", "fp16 # half\xa0size"),
         "---\n" + CLEAN + "samples:\n",
     ],
 )
@@ -77,8 +78,18 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         ("", "a recipe needs `source:` and `targets:`"),
         (b"source: caf\xe9.onnx", "Save the recipe as UTF-8"),
         pytest.param("a: " + "[" * 100_000, "nest", id="deep"),
-        pytest.param(BOMB, "aliases expand to too many values", id="aliases"),
-        ("a: &a [*a]", "aliases expand to too many values"),
+        pytest.param(BOMB, "at most 200,000 values, with its aliases expanded", id="aliases"),
+        ("a: &a [*a]", "aliases nest more than 32 levels"),
+        (f"```yaml\n{CLEAN}```\n", "r.yaml:1: not valid YAML: found character that cannot start any token. Remove the code"),  # noqa: E501
+        (CLEAN.replace("source: ", "source:\xa0"), "r.yaml:1: column 8 holds a no-break space"),
+        (CLEAN.replace("  x:", "\u3000x:"), "r.yaml:3: column 1 holds a"),
+        (CLEAN.replace("models/m.onnx", r'"models\new.onnx"'), "r.yaml:1: source: between double quotes a backslash"),
+        (CLEAN.replace("models/m.onnx", r'"C:\Users\m.onnx"'), "Write a path with forward slashes"),
+        (CLEAN.replace("models/m.onnx", "*.onnx"), "Put a pattern that starts with * in quotes"),
+        (f"{CLEAN}---\n{CLEAN}", "r.yaml:7: not valid YAML: found another document. A file holds one recipe."),
+        (CLEAN.replace("shape: [1, 3, 224, 224]", "range: [0, 0,5]"), "range: expected at most 2 values, not 3"),
+        (CLEAN + "name: true\n", "r.yaml:7: name: expected text here. Put it in quotes."),
+        pytest.param(CLEAN + "".join(f"k{n}: 1\n" for n in range(500)), "r.yaml: and 480 more.", id="many"),
         pytest.param("#" * 2_000_000, "at most 1 MiB", id="large"),
     ],
 )  # fmt: skip
@@ -86,6 +97,21 @@ def test_an_error_gives_the_file_the_line_and_the_way_out(tmp_path, text, messag
     with pytest.raises(UsageError) as error:
         planned(tmp_path, text)
     assert message in str(error.value)
+
+
+def test_a_windows_path_is_followed_or_explained(tmp_path):
+    (tmp_path / "shared").mkdir()
+    (tmp_path / "shared/base.yaml").write_text(CLEAN)
+    assert planned(tmp_path, r"extends: shared\base.yaml")[0].recipe.source.uri == "shared/models/m.onnx"
+    planned(tmp_path, CLEAN.replace("models/", "C:\\models\\"))
+    with pytest.raises(UsageError, match="no drive C:"):
+        orchestrator.check(tmp_path / "r.yaml")
+
+
+def test_a_file_name_that_no_report_could_hold_is_refused(tmp_path):
+    (tmp_path / "two\nlines.yaml").write_text(CLEAN)
+    with pytest.raises(UsageError, match="cannot name a folder"):
+        plan([tmp_path])
 
 
 def test_a_wrong_recipe_stops_the_run_before_any_work(project):

@@ -10,7 +10,7 @@ from orchestrator import executors, toolchains
 from orchestrator.diagnosis import StepFailed
 from orchestrator.errors import Unavailable
 from orchestrator.executors import session as sessions
-from tests.support import need_engine, processes_with
+from tests.support import need_engine, processes_with, wait_until
 
 
 @pytest.fixture(params=["venv", "container"])
@@ -64,6 +64,16 @@ def test_a_daemon_that_a_command_forks_does_not_outlive_it(session):
     mark = f"daemon-of-{session.workspace.name}-{os.getpid()}"
     run(session, "sh", "-c", f"MARK={mark} setsid sleep 50 & sleep 0.2")
     assert not processes_with(f"MARK={mark}")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("session", ["venv"], indirect=True)
+def test_a_command_does_not_outlive_its_agent(session):
+    mark = f"MARK=orphan-of-{os.getpid()}"
+    with pytest.raises(Unavailable, match="ended with status -9"):
+        run(session, "env", mark, "sh", "-c", "kill -9 $PPID; exec sleep 600")
+    wait_until(lambda: not processes_with(mark))
+    assert run(session, "echo", "well").log == "well\n"
 
 
 def test_a_toolchain_without_its_tool_is_unavailable(session):

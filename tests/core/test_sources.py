@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import signal
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -11,7 +12,7 @@ import pytest
 
 from orchestrator import sources
 from orchestrator.errors import ModelError
-from tests.support import dense, need
+from tests.support import dense, need, wait_until
 
 TARGETS = ["onnxruntime-1.15"]
 
@@ -25,6 +26,8 @@ class Handler(SimpleHTTPRequestHandler):
             self.send_header("Content-Length", "1000")
             self.end_headers()
             self.wfile.write(b"half")
+            if self.server.stalls:
+                self.rfile.read()  # until the other end is gone
         else:
             super().do_GET()
 
@@ -37,7 +40,7 @@ def server(tmp_path):
     (tmp_path / "site").mkdir()
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path / "site")) as server:
         server.folder, server.url = tmp_path / "site", f"http://127.0.0.1:{server.server_port}"
-        server.requests, server.cut_short = [], 0
+        server.requests, server.cut_short, server.stalls = [], 0, False
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -55,6 +58,19 @@ def test_a_download_is_retried_checked_and_kept(server, tmp_path, monkeypatch):
     with pytest.raises(ModelError, match="404") as error:
         sources.fetch(f"{server.url.replace('//', '//me:hunter2@')}/none.onnx?token=hunter2", tmp_path)
     assert "hunter2" not in str(error.value)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+def test_an_interrupted_download_is_not_taken_for_the_model(server, project, monkeypatch, ending):
+    monkeypatch.setenv("CONVERT_HOME", str(home := project.folder / "home"))
+    (server.folder / "m.onnx").write_bytes(b"content")
+    server.cut_short, server.stalls = 1, True
+    process = project.start("run", project.recipe(f"{server.url}/m.onnx", TARGETS))
+    wait_until(lambda: list(home.glob("downloads/*/.convert-*/part")))
+    process.send_signal(ending)
+    assert "Traceback" not in process.communicate(timeout=120)[0]
+    model = sources.fetch(f"{server.url}/m.onnx", project.folder)
+    assert model.read_bytes() == b"content" and list(model.parent.iterdir()) == [model]
 
 
 def test_addresses_that_differ_only_in_their_query_are_different_models(server, tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """Real servers for the tests. Each listens on loopback only, and is told to call nobody."""
 
+import itertools
 import json
 import os
 import platform
@@ -9,7 +10,7 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from importlib.util import find_spec
 
 import pytest
@@ -30,9 +31,14 @@ def program(name):
 
 
 def free_ports(count):
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server((HOST, 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in sockets]
+    """Above those of Ray's workers, and below those that the kernel gives to any outgoing connection."""
+
+    def is_free(port):
+        with suppress(OSError), socket.create_server((HOST, port)):
+            return True
+
+    candidates = secrets.SystemRandom().sample(range(20_000, 32_000), 500)
+    return list(itertools.islice(filter(is_free, candidates), count))
 
 
 class Server:
@@ -51,7 +57,7 @@ class Server:
                 stderr=log,
                 start_new_session=True,
             )
-        wait_until(lambda: self.process.poll() is not None or self._answers())
+        wait_until(lambda: self.process.poll() is not None or self._answers(), 300)
         assert self.process.poll() is None, (self.folder / "log").read_text()[-3000:]
 
     def _answers(self):
@@ -175,6 +181,10 @@ class RayCluster(Server):
             "PYTHONPATH": str(ROOT),
             "RAY_health_check_initial_delay_ms": "0",
             "RAY_health_check_period_ms": "1000",
+            # A busy machine must not look like a fault.
+            "RAY_memory_monitor_refresh_ms": "0",
+            "RAY_raylet_start_wait_time_s": "180",
+            "RAY_worker_register_timeout_seconds": "180",
         }
         hiding = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', hidden]
         can_hide = shutil.which("unshare") and not subprocess.call(

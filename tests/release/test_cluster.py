@@ -4,12 +4,14 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
+from tests.core.endless import endless
 from tests.release.outputs import contents
 from tests.release.servers import HOST, RAY_VARIABLES, RayCluster, free_ports
 from tests.support import Project, dense, noise, onnx_model, processes_with, wait_until
@@ -50,38 +52,50 @@ def outcome(project):
 
 def conversions_on(cluster, node):
     """The processes that work on a job there."""
-    return processes_with(f"TMPDIR={cluster.folder / node}/work")
+    return set(processes_with(f"TMPDIR={cluster.folder / node}/work"))
 
 
-def test_a_zoo_ends_as_it_does_locally_even_if_a_worker_and_a_node_are_killed(zoo, cluster, local):
-    assert [status for _, status, _, _ in local].count("verified") == 7
-    made = contents(zoo.out / "big")["onnxruntime/model.required_operators.config"]
-    run = zoo.start("run", ".", "--force", "--cluster", cluster.address, env=RAY_VARIABLES)
-    busy = wait_until(lambda: conversions_on(cluster, "head") or run.poll() is not None)
-    ray_worker = int(Path(f"/proc/{min(busy)}/stat").read_text().rpartition(")")[2].split()[1])
-    os.kill(ray_worker, signal.SIGKILL)
-    wait_until(lambda: conversions_on(cluster, "second") or run.poll() is not None)
-    assert run.poll() is None
-    os.kill(cluster.raylet("second"), signal.SIGKILL)
-    printed = run.communicate(timeout=600)[0]
-    assert outcome(zoo) == local and "Traceback" not in printed, printed
-    assert not any(result["cached"] for result in zoo.report())
-    assert contents(zoo.out / "big")["onnxruntime/model.required_operators.config"] == made
-    wait_until(lambda: not conversions_on(cluster, "second"))
+@contextmanager
+def frozen_job(cluster, node):
+    """Stop the first conversion there in its tracks. Gives the id of the Ray worker that waits for it."""
+    job = min(wait_until(lambda: conversions_on(cluster, node) & set(processes_with("job.worker")), 300))
+    os.kill(job, signal.SIGSTOP)
+    try:
+        yield int(Path(f"/proc/{job}/stat").read_text().rpartition(")")[2].split()[1])
+    finally:
+        with suppress(ProcessLookupError):
+            os.kill(job, signal.SIGCONT)
 
 
 @pytest.mark.slow
 def test_fail_fast_cancels_what_is_on_the_cluster(zoo, cluster, local):
-    chosen = ["--recipe", "open", "--recipe", "plain-*", "--jobs", "2", "--force", "--fail-fast"]
-    printed = zoo.cli("run", ".", *chosen, "--cluster", cluster.address, env=RAY_VARIABLES, exit_code=1)
-    assert "1 failed" in printed and "not run" in printed
-    wait_until(lambda: not conversions_on(cluster, "head"))
+    chosen = [zoo.recipe(endless(), ["onnxruntime"], ".endless"), "open.yaml", "--jobs", "2", "--fail-fast"]
+    printed = zoo.cli("run", *chosen, "--cluster", cluster.address, env=RAY_VARIABLES, exit_code=1)
+    assert "1 failed, 1 not run" in printed
+    wait_until(lambda: not conversions_on(cluster, "head") and not conversions_on(cluster, "second"))
 
 
 @pytest.mark.slow
 def test_a_machine_outside_the_cluster_comes_in_as_a_ray_client(zoo, cluster, local):
     zoo.cli("run", ".", "--force", "--cluster", cluster.client_address, env=RAY_VARIABLES, exit_code=1)
     assert outcome(zoo) == local
+
+
+def test_a_zoo_ends_as_it_does_locally_even_if_a_worker_and_a_node_are_killed(zoo, cluster, local):
+    """The last to use this cluster, which it leaves with one node."""
+    assert [status for _, status, _, _ in local].count("verified") == 7
+    made = contents(zoo.out / "big")["onnxruntime/model.required_operators.config"]
+    wait_until(lambda: not conversions_on(cluster, "head") and not conversions_on(cluster, "second"))
+    run = zoo.start("run", ".", "--force", "--cluster", cluster.address, env=RAY_VARIABLES)
+    with frozen_job(cluster, "head") as ray_worker, frozen_job(cluster, "second"):
+        assert run.poll() is None
+        os.kill(ray_worker, signal.SIGKILL)
+        os.kill(cluster.raylet("second"), signal.SIGKILL)
+    printed = run.communicate(timeout=600)[0]
+    assert outcome(zoo) == local and "Traceback" not in printed, printed
+    assert not any(result["cached"] for result in zoo.report())
+    assert contents(zoo.out / "big")["onnxruntime/model.required_operators.config"] == made
+    wait_until(lambda: not conversions_on(cluster, "second"))
 
 
 GPU_JOBS = """

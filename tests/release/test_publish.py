@@ -1,8 +1,10 @@
 """Releases in a folder, in SeaweedFS and in a real registry."""
 
 import json
+import os
 import signal
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from hashlib import sha256
@@ -15,7 +17,7 @@ from orchestrator.errors import ConvertError, UsageError
 from orchestrator.publish import publish, pull
 from tests.release.outputs import cell, contents, finish, noise
 from tests.release.servers import program
-from tests.support import Project, dense, wait_until
+from tests.support import Project, dense
 
 
 class Place:
@@ -129,6 +131,20 @@ def test_a_damaged_index_is_refused(place, tmp_path, old, new):
         pull(place.url, out=tmp_path / "got")
 
 
+# The real command, which stops in its tracks when it comes to copy its third file.
+PAUSING_PUBLISHER = """
+import os, signal, sys
+from orchestrator.__main__ import main
+
+def pause(event, arguments):
+    if event == "shutil.copyfile" and str(arguments[0]).endswith("part-2"):
+        os.kill(os.getpid(), signal.SIGSTOP)
+
+sys.addaudithook(pause)
+main()
+"""
+
+
 @pytest.mark.parametrize(
     ("kind", "victim"),
     [
@@ -136,24 +152,25 @@ def test_a_damaged_index_is_refused(place, tmp_path, old, new):
         ("s3", "publisher"),
         ("oci", "publisher"),
         ("oci", "server"),
-        ("s3", "server"),
+        pytest.param("s3", "server", marks=pytest.mark.slow),
     ],
 )
 def test_a_kill_midway_shows_no_release_and_a_rerun_completes_it(kind, victim, request, project):
     place = Place(kind, request, project.folder)
-    files = {f"part-{n}": noise(f"{place.url}{n}", 200_000) for n in range(400 if kind == "folder" else 40)}
+    files = {f"part-{n}": noise(f"{place.url}{n}", 200_000) for n in range(4)}
     finish(project.out, [manifest := cell(project.out, "a/t", files)])
-    publisher = project.start("publish", "out", place.url, "--version", "v1")
-    wait_until(lambda: place.has_begun(manifest.files[1].sha256))
-    publisher.send_signal(signal.SIGKILL if victim == "publisher" else signal.SIGSTOP)
-    if victim == "server":
-        place.server.kill()
-        publisher.send_signal(signal.SIGCONT)
+    command = [sys.executable, "-c", PAUSING_PUBLISHER, "publish", project.out, place.url, "--version", "v1"]
+    publisher = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert os.WIFSTOPPED(os.waitpid(publisher.pid, os.WUNTRACED)[1]), publisher.stdout.read()
+    has_begun = place.has_begun(manifest.files[1].sha256)
+    (publisher if victim == "publisher" else place.server).kill()
+    publisher.send_signal(signal.SIGCONT)
     printed = publisher.communicate()[0]
     if victim == "server":
         place.server.start()
         assert publisher.returncode == 1 and printed.startswith("error: Cannot"), printed
 
+    assert has_begun
     with pytest.raises(ConvertError, match="holds no release"):
         pull(place.url, version="v1", out=project.folder / "got")
     assert publish(project.out, place.url, version="v1").is_new

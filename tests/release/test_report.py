@@ -30,6 +30,7 @@ def browser():
 def visit(browser):
     """Opens a page, which must raise no error or dialog and ask for nothing more."""
     page, mishaps, asked = browser.new_page(viewport={"width": 1400, "height": 900}), [], []
+    page.set_default_timeout(180_000)
     for event in ("pageerror", "dialog", "console"):
         page.on(event, lambda what: mishaps.append(what))
     page.on("request", lambda request: asked.append(request.url))

@@ -1,7 +1,6 @@
 """Jobs side by side: within their slots, past failures, and on from an interruption."""
 
 import json
-import signal
 import threading
 import time
 from dataclasses import replace
@@ -18,6 +17,7 @@ from orchestrator.normalize.pipeline import Repaired
 from orchestrator.plan import plan
 from orchestrator.publish import publish
 from orchestrator.report.merge import merge
+from orchestrator.store import disk
 from orchestrator.store.cache import Cache
 from tests.release.outputs import cell, contents, finish
 from tests.support import dense, wait_until
@@ -98,15 +98,17 @@ def test_a_failure_stops_the_others_only_if_asked(project, zoo):
 
 
 def test_a_killed_run_goes_on_where_it_stopped(project):
-    recipes = [project.recipe(dense(n), ["onnxruntime"], f"n{n}") for n in range(8)]
-    run = project.start("run", ".", "--jobs", "1")
-    wait_until(lambda: (project.out / "n2/onnxruntime/manifest.json").exists())
-    run.send_signal(signal.SIGKILL)
-    run.communicate()
+    recipes = [project.recipe(dense(n), ["onnxruntime"], f"n{n}") for n in range(4)]
+    (third := project.out / "n2/onnxruntime").mkdir(parents=True)
+    with disk.locked(third):  # the run cannot get past it
+        run = project.start("run", ".", "--jobs", "1")
+        wait_until(lambda: len(list(Cache(project.cache).entries())) == 2, 600)
+        run.kill()
+        run.communicate()
     assert not (project.out / "report.json").exists()
     results = project.run(recipes)
     assert all(result.ok for result in results)
-    assert results[0].cached and results[1].cached and not results[-1].cached
+    assert [result.cached for result in results] == [True, True, False, False]
 
 
 def test_shards_merge_into_the_release_of_a_whole_run(project):

@@ -19,8 +19,13 @@ import traceback
 from contextlib import suppress
 from typing import Any, Dict, List, Optional, Tuple
 
-_SET_CHILD_SUBREAPER = 36
+_SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
 _OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
+
+
+def prctl(option: int, value: int) -> None:
+    with suppress(AttributeError):  # Linux only
+        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
 
 
 def descendants() -> Dict[int, int]:
@@ -87,8 +92,7 @@ def serve() -> Dict[str, Any]:
     """Returns only in a forked child, with the request that it is to carry out."""
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
-    with suppress(AttributeError):  # so that daemons cannot slip away; Linux only
-        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    prctl(_SET_CHILD_SUBREAPER, 1)  # so that daemons cannot slip away
     try:
         for module in sys.argv[1:]:
             importlib.import_module(module)
@@ -118,6 +122,7 @@ def serve() -> Dict[str, Any]:
 
 def carry_out(request: Dict[str, Any]) -> None:
     os.setsid()
+    prctl(_SET_PARENT_DEATH_SIGNAL, int(signal.SIGKILL))  # nobody else would stop it
     with suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
         file.write("1000")  # the kernel takes the converter before the agent
     log = os.open(request["log"], os.O_WRONLY | os.O_APPEND)
