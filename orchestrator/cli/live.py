@@ -3,6 +3,7 @@
 import time
 from typing import Self
 
+from rich import get_console
 from rich.console import Group
 from rich.live import Live
 from rich.padding import Padding
@@ -46,7 +47,9 @@ class LiveTable(Lines):
         running = list(self.running.items())[:20]  # a cluster runs more than a screen holds
         table = Table.grid(Column(width=1), Column(width=7, justify="right"), Column(), padding=(0, 2))
         widest = max((len(label) for label, _ in running), default=0)
+        widest = min(widest, max(16, get_console().width // 2))
         for label, (started, doing) in running:
-            words = Text.assemble(label.ljust(widest + 2), (doing, "dim"), no_wrap=True, overflow="ellipsis")
+            name = label.ljust(widest) if len(label) <= widest else f"\u2026{label[1 - widest :]}"
+            words = Text.assemble(name, (f"  {doing}", "dim"), no_wrap=True, overflow="ellipsis")
             table.add_row(self._spinner, f"{time.monotonic() - started:.0f} s", words)
         return Group(table, Text(self.counts() if self.total else "", "dim"))

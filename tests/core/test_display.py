@@ -1,5 +1,7 @@
 """What a run shows in a terminal, in a log and with --verbose."""
 
+from rich.console import Console
+
 from orchestrator.cli import display
 from orchestrator.cli.live import LiveTable
 from orchestrator.manifest import Report, Result
@@ -32,7 +34,7 @@ def test_verbose_loses_no_line_between_attempts_and_jobs(tmp_path, capsys):
 
 
 def test_a_narrow_terminal_keeps_one_row_for_each_job_and_names_as_text(monkeypatch, capsys):
-    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setattr("rich._console", Console(width=40, force_terminal=False))
     table = LiveTable()
     table.planned(["a/t", "b/t", "c/t"])
     table.step("[bold]a/t", "attempt 1: running a converter with a very long name")
