@@ -9,10 +9,12 @@ def main() -> None:
     gc.set_threshold(200_000)
     # The search for plugins reads the metadata of every installed package.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
-    from orchestrator import cli
-
     try:
+        from orchestrator import cli
+
         cli.main()
+    except KeyboardInterrupt:  # before a command has begun
+        raise SystemExit(130) from None
     finally:
         gc.freeze()  # spares the interpreter its last collection
 

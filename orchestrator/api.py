@@ -78,8 +78,7 @@ def check(
             uri = job.recipe.source.uri
             if not sources.is_remote(uri):
                 sources.fetch(tensorflow.model_file(uri, job.folder), job.folder)
-            if job.recipe.samples:
-                paths.find(job.recipe.samples, job.folder)
+            paths.find(job.recipe, job.folder)
             option_files(job)
         except ConvertError as error:
             problems.append(f"{job.name}: {error}")

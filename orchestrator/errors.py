@@ -45,6 +45,8 @@ def explain(error: Exception) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return "Out of memory. Run fewer --jobs, or use smaller shapes."
+    if isinstance(error, UnicodeEncodeError) and error.encoding != "utf-8":
+        return f"This locale cannot spell {error.object[error.start : error.end]!a}. Set LC_ALL=C.UTF-8."
     if isinstance(error, OSError) and error.strerror:
         where = f"{error.filename}: " if error.filename else ""
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)

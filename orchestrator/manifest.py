@@ -56,6 +56,29 @@ class OutputError(Record):
     decisive: bool  # false if the output was constant or saturated, and so had no say
 
 
+class Agreement(Record):
+    """With the original model, in the terms of its task."""
+
+    measure: str
+    share: float
+    required: float
+    of: int  # answers, detections or pixels
+
+
+class Kept(Record):
+    node: str
+    reason: str
+
+
+class Reduction(Record):
+    """How the model was taken to fp16 or int8."""
+
+    form: str
+    kept: list[Kept]  # in fp32
+    share: float  # of the weights, those that are not in fp32
+    calibration_samples: int = 0
+
+
 class Attempt(Record):
     number: int
     repairs: list[str]
@@ -101,6 +124,9 @@ class Manifest(Record):
     outputs: list[Binding] = Field(default_factory=list)
     samples: int = 0
     errors: list[OutputError] = Field(default_factory=list)
+    agreement: Agreement | None = None
+    reduction: Reduction | None = None
+    preprocess: dict[str, Any] | None = None  # what the caller is left to do to an image
     attempts: list[Attempt] = Field(default_factory=list)
     details: dict[str, Any] = Field(default_factory=dict)  # the backend's own facts about the artifact
     latency_ms: float | None = None

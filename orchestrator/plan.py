@@ -96,6 +96,8 @@ def _jobs(document: Document, recipe: Recipe, name: str, folder: Path) -> Iterat
             raise document.error(at, f"two targets are called '{target.label}'. Give one of them a `name`.")
         if target.precision == "int8" and not recipe.samples:
             raise document.error(at, "int8 is calibrated on real inputs, never on noise. Add `samples`.")
+        if target.bake and not recipe.preprocess:
+            raise document.error((*at, "bake"), "there is nothing to bake. Add a `preprocess` block.")
         labels.add(target.label.casefold())
         toolchain, options = _configure(document, at, target)
         if reference:

@@ -41,6 +41,7 @@ class Toolchain:
     platforms: list[str]
     aliases: list[str] = field(default_factory=list)
     precisions: list[str] = field(default_factory=lambda: ["fp32"])
+    forms: dict[str, str] = field(default_factory=dict)
     python: str | None = None
     image: str | None = None
     local_image: str | None = None

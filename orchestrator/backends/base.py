@@ -105,6 +105,7 @@ class Conversion(Step):
     kept: Path  # on the host, and outlives the run: for a timing cache and the like. One per pin and GPU
     # For a backend that `reads_tensorflow`: what to convert. `model` then has only its inputs and outputs.
     tensorflow: FrozenGraph | None = None
+    in_fp32: Sequence[ir.Node] = ()  # for the forms `named-layers` and `named-weights`: what must stay so
 
     def input_bindings(self, **changes: Any) -> list[Binding]:
         from orchestrator.graph import ports

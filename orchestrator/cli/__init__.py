@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that help is quick."""
 
+import io
 import signal
 import sys
 from typing import Annotated
@@ -54,6 +55,8 @@ def _options(
 def main() -> None:
     # CI cancels a job with SIGTERM, which deserves the same clean-up as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot spell must not end a run
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except Exception as error:

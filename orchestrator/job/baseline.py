@@ -12,24 +12,26 @@ import numpy as np
 
 from orchestrator import backends
 from orchestrator.backends.tensorflow.graph import FrozenGraph
-from orchestrator.errors import ModelError, RepairRefused
+from orchestrator.errors import ModelError, RepairRefused, UsageError
 from orchestrator.graph import files, ports
 from orchestrator.job.order import Order
 from orchestrator.job.tensorflow import TensorFlow, with_inputs
 from orchestrator.limits import Limits
-from orchestrator.recipe import Input, Precision, Tolerance
+from orchestrator.recipe import Input, Precision, Task, Tolerance
 from orchestrator.samples import real
 from orchestrator.samples.folder import SampleFolder
 from orchestrator.samples.generate import Sample, generate
-from orchestrator.samples.specs import InputSpec, resolve
-from orchestrator.store import disk
-from orchestrator.verify import plugins
+from orchestrator.samples.specs import InputSpec, resolve, with_image
+from orchestrator.store import digests, disk
+from orchestrator.verify import plugins, tasks
 from orchestrator.verify.compare import ROUNDING, Answers, Comparison, compare, tolerance_for
 from orchestrator.verify.detections import Head, compare_detections
 from orchestrator.verify.heads import Suppression
 from orchestrator.verify.reference import Runner, nudged_answers, nudger, own_precision
 
 REAL_SAMPLES = 32
+INT8_SAMPLES = 200  # half calibrate, and half verify
+_FEWEST_INT8_SAMPLES = 4
 _ROUND = 4  # generated samples; a round covers min, opt and max
 _ROUNDS = 3
 _COARSER: tuple[Precision, ...] = ("fp32", "fp16", "int8")
@@ -49,7 +51,8 @@ class Baseline:
     chosen: list[int] = field(default_factory=list)  # the samples in use
     doubled: list[int] = field(default_factory=list)  # those that try an open batch with two
     inputs_vary: bool = True
-    calibration_files: list[Path] = field(default_factory=list)
+    calibrating: list[int] = field(default_factory=list)  # for int8: real samples that are never chosen
+    task: Task | None = None
     heads: list[Head] = field(default_factory=list)  # detections, which are compared by matching
     given: dict[str, Input] = field(default_factory=dict)  # the recipe's own words on the inputs
     is_shared: bool = False  # whether other targets will use it
@@ -70,20 +73,21 @@ class Baseline:
     def has_open_batch(self) -> bool:
         return any(spec.open_batch for spec in self.inputs)
 
-    def calibration(self) -> Iterator[Sample]:
-        """Every other real sample. The rest are for verification."""
-        return itertools.islice(real.read(self.calibration_files, self.inputs), 1, None, 2)
+    def for_tuning(self) -> "Baseline":
+        """With the samples that a precision may be fitted to."""
+        return replace(self, chosen=self.calibrating or self.chosen)
 
     def with_batch_of_one(self) -> "Baseline":
         inputs = [spec.with_batch_of_one() for spec in self.inputs]
-        return replace(
-            self, inputs=inputs, chosen=[n for n in self.chosen if n not in self.doubled], doubled=[]
-        )
+        chosen = [number for number in self.chosen if number not in self.doubled]
+        return replace(self, inputs=inputs, chosen=chosen, doubled=[])
 
     def converts_as_it_is(self, limits: Limits) -> bool:
         """Whether the converter gets the TensorFlow graph. Repairs need ONNX, so further limits mean that."""
         assert self.tensorflow and self.graph
         job = self.tensorflow.order.job
+        if job.target.precision == "int8":
+            return False
         # A detector's interface depends on the route, so that is never changed unasked.
         stays = limits == job.toolchain.limits or self.graph.pipeline is not None
         return stays and backends.get(job.toolchain.backend).reads_tensorflow(job.options)
@@ -105,6 +109,14 @@ class Baseline:
         self, answers: Answers, *precisions: Precision, tolerance: Tolerance | None = None
     ) -> Comparison:
         """Compare answers that were computed at the coarsest of these precisions."""
+        if self.task is None:
+            return self._compare(answers, precisions, tolerance)
+        score = tasks.Score(self.task)
+        return score.added_to(self._compare(score.watch(self.answers, answers), precisions, tolerance))
+
+    def _compare(
+        self, answers: Answers, precisions: Sequence[Precision], tolerance: Tolerance | None
+    ) -> Comparison:
         # A quantized model is held to fp32, widened by what its own flipped roundings do.
         own = "fp16" if self.precision == "fp16" else "fp32"
         precision = max(own, *precisions, "fp32", key=_COARSER.index)
@@ -119,7 +131,7 @@ class Baseline:
         )
 
     def _nudged(self) -> SampleFolder:
-        folder = self.folder / f"nudged-{self.model.stem if self.tensorflow else ''}{len(self.chosen)}"
+        folder = self.folder / f"nudged-{digests.of_data([self.model.name, self.chosen])}"
         with disk.locked(self.folder):
             if len(SampleFolder(folder)) < len(self.chosen):
                 step = ROUNDING[self.precision]
@@ -151,7 +163,7 @@ def obtain(order: Order) -> Baseline:
 def _from_onnx(order: Order, folder: Path) -> Baseline:
     path = order.fingerprint.model
     model = files.load(path)
-    inputs = resolve(model, order.job.recipe.inputs)
+    inputs = with_image(resolve(model, order.job.recipe.inputs), order.job.recipe.preprocess)
     baseline = Baseline(path, folder, inputs, ports.outputs(model), own_precision(model))
     baseline.given = order.job.recipe.inputs
     baseline.heads = list(plugins.heads(model))
@@ -171,7 +183,7 @@ def _from_onnx(order: Order, folder: Path) -> Baseline:
 def _from_tensorflow(order: Order, folder: Path) -> Baseline:
     tensorflow = TensorFlow(order)
     interface = tensorflow.interface
-    inputs = resolve(interface, tensorflow.inputs())
+    inputs = with_image(resolve(interface, tensorflow.inputs()), order.job.recipe.preprocess)
     halves = any(value.dtype == "float16" for value in ports.inputs(interface) + ports.outputs(interface))
     baseline = Baseline(
         folder / "interface.onnx", folder, inputs, ports.outputs(interface), "fp16" if halves else "fp32"
@@ -189,15 +201,35 @@ def _with_answers(baseline: Baseline, order: Order, run: Run | None) -> Baseline
     if run and baseline.has_open_batch and not _takes_two(run, baseline.inputs):
         baseline = baseline.with_batch_of_one()
         baseline.notes.append("The open batch became 1, because the model itself runs with no other.")
+    calibrates = order.job.target.precision == "int8"
     if order.fingerprint.samples:
-        given = real.read(order.fingerprint.samples, baseline.inputs)
-        if order.job.target.precision == "int8":
-            baseline.calibration_files, given = order.fingerprint.samples, itertools.islice(given, 0, None, 2)
-        _record(baseline, run, itertools.islice(given, REAL_SAMPLES))
-        _record(baseline, run, real.stretched(list(itertools.islice(baseline.samples, 2)), baseline.inputs))
+        _record_real(baseline, run, order.fingerprint.samples, calibrates)
     else:
         _record_generated(baseline, run)
+    if run and (task := order.job.recipe.task):
+        baseline.task = None if task.kind == "none" else tasks.settle(task, baseline.answers[0])
+    elif run and calibrates:
+        baseline.task = tasks.presumed(baseline.samples[0], baseline.answers[0])
     return baseline
+
+
+def _record_real(baseline: Baseline, run: Run | None, paths: Sequence[Path], calibrates: bool) -> None:
+    reader = real.Reader(paths, baseline.inputs, INT8_SAMPLES if calibrates else REAL_SAMPLES)
+    _record(baseline, run, reader)
+    count = len(baseline.chosen)
+    _record(baseline, run, real.stretched(list(itertools.islice(baseline.samples, 2)), baseline.inputs))
+    if skipped := reader.unreadable:
+        more = f", and {len(skipped) - 1} more" if skipped[1:] else ""
+        baseline.notes.append(f"Left out, as no whole image: {skipped[0].name}{more}.")
+    if calibrates:
+        if count < _FEWEST_INT8_SAMPLES:
+            raise UsageError(
+                f"int8 needs at least {_FEWEST_INT8_SAMPLES} different samples, and `samples` has {count}. "
+                f"Half calibrate and half verify: {INT8_SAMPLES} are best."
+            )
+        # A sample that was stretched to another shape is made of the first two, so those verify.
+        baseline.calibrating = [number for number in range(2, count) if number % 4 > 1]
+        baseline.chosen = [number for number in baseline.chosen if number not in baseline.calibrating]
 
 
 def _takes_two(run: Run, inputs: Sequence[InputSpec]) -> bool:

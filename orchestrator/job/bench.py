@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 import statistics
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,15 @@ import onnx_ir as ir
 
 from orchestrator import backends, diagnosis
 from orchestrator.backends.base import Artifact, Conversion, Inference
-from orchestrator.backends.tensorflow.graph import FrozenGraph
 from orchestrator.diagnosis import Finding, StepFailed
 from orchestrator.executors.session import Ran, Session, command_name
 from orchestrator.graph import files, ports
+from orchestrator.job.candidate import Candidate
 from orchestrator.job.order import Order
 from orchestrator.job.worker import Tell
+from orchestrator.recipe import Precision
 from orchestrator.samples.folder import SampleFolder
 from orchestrator.samples.generate import Sample
-from orchestrator.samples.specs import InputSpec
 from orchestrator.store import digests, disk
 from orchestrator.verify.bindings import from_artifact, to_artifact
 
@@ -52,26 +52,20 @@ class Bench:
         self.graph.parent.mkdir()
         files.save(model, self.graph, external=external)
 
-    def convert(
-        self,
-        model: ir.Model,
-        inputs: list[InputSpec],
-        options: Any,
-        calibration: Callable[[], Iterator[Sample]],
-        tensorflow: FrozenGraph | None = None,
-    ) -> Artifact:
+    def convert(self, candidate: Candidate, options: Any) -> Artifact:
         """Convert the graph that was laid out, and move the artifact's files to `self.artifact`."""
         environment = self.order.environment
         machine = digests.of_data([environment.pin, environment.gpu])[:16]
         kept = disk.home() / "kept" / environment.toolchain.name / machine
         step = Conversion(
-            **self._step(self.graph.parent, options),
-            model=model,
-            inputs=inputs,
-            outputs=ports.outputs(model),
-            calibration=calibration,
+            **self._step(self.graph.parent, options, candidate.precision),
+            model=candidate.model,
+            inputs=candidate.inputs,
+            outputs=ports.outputs(candidate.model),
+            calibration=candidate.calibration,
             kept=kept,
-            tensorflow=tensorflow,
+            tensorflow=candidate.tensorflow,
+            in_fp32=candidate.kept,
         )
         artifact = self.backend.convert(step)
         for name in artifact.files:
@@ -84,18 +78,21 @@ class Bench:
         shutil.rmtree(step.folder)
         return artifact
 
-    def infer(
-        self, artifact: Artifact, options: Any, samples: Iterable[Sample], expected: Iterable[Sample]
-    ) -> Iterator[Sample]:
+    def infer(self, artifact: Artifact, candidate: Candidate, options: Any) -> Iterator[Sample]:
         """Run a copy of the artifact. The answers come in the model's own terms."""
         folder = self._folder / "infer"
         shutil.copytree(self.artifact, folder)
         fed = SampleFolder(folder / "samples").extend(
-            to_artifact(sample, artifact.inputs) for sample in samples
+            to_artifact(sample, artifact.inputs) for sample in candidate.baseline.samples
         )
         answers = SampleFolder(folder / "answers")
         self.backend.infer(
-            Inference(**self._step(folder, options), artifact=artifact, samples=fed, answers=answers)
+            Inference(
+                **self._step(folder, options, candidate.precision),
+                artifact=artifact,
+                samples=fed,
+                answers=answers,
+            )
         )
         if len(answers) != len(fed):
             message = f"the artifact answered {len(answers)} of {len(fed)} samples"
@@ -104,10 +101,10 @@ class Bench:
             self.latency_ms = round(
                 1000 * statistics.median(json.loads((folder / "seconds.json").read_bytes())), 3
             )
-        pairs = zip(answers, expected, strict=True)
+        pairs = zip(answers, candidate.baseline.answers, strict=True)
         return (from_artifact(answer, artifact.outputs, truth) for answer, truth in pairs)
 
-    def _step(self, folder: Path, options: Any) -> dict[str, Any]:
+    def _step(self, folder: Path, options: Any, precision: Precision) -> dict[str, Any]:
         job = self.order.job
         staged = {}
         for number, (name, path) in enumerate(self.order.fingerprint.files.items()):
@@ -117,7 +114,7 @@ class Bench:
         return {
             "backend": self.backend,
             "toolchain": job.toolchain,
-            "precision": job.target.precision,
+            "precision": precision,
             "options": options,
             "folder": folder,
             "files": staged,

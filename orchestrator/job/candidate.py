@@ -1,6 +1,6 @@
 """One way to try a job: the original model, repaired to meet some limits, and the converter's options."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,10 +15,10 @@ from orchestrator.graph import files, ports
 from orchestrator.job.baseline import Baseline
 from orchestrator.job.repaired import once
 from orchestrator.limits import Limits
-from orchestrator.manifest import Binding
+from orchestrator.manifest import Binding, Reduction
 from orchestrator.normalize import checking
 from orchestrator.normalize.pipeline import repair
-from orchestrator.recipe import Shape
+from orchestrator.recipe import Precision, Shape, Tolerance
 from orchestrator.samples.generate import Sample
 from orchestrator.samples.specs import InputSpec
 from orchestrator.verify.bindings import from_artifact, to_artifact
@@ -31,6 +31,8 @@ class Approach:
     limits: Limits
     options: Any
     changed_options: tuple[str, ...] = ()  # in words, for the manifest
+    rung: int = 0  # how many layers stay in fp32, as a step in `Reducer.rungs`
+    in_fp32: bool = False  # whatever the target asks for: a control, which is never the result
 
 
 @dataclass
@@ -40,6 +42,10 @@ class Candidate:
     repairs: list[str]
     names: dict[str, str]  # the inputs and outputs that were renamed, from the original's name
     tensorflow: FrozenGraph | None = None  # what is converted, where `model` only stands for it
+    precision: Precision = "fp32"
+    reduction: Reduction | None = None
+    kept: Sequence[ir.Node] = ()  # those that stay in fp32, in the graph as it was before it was reduced
+    rung: int = 0
 
     @property
     def inputs(self) -> list[InputSpec]:
@@ -53,14 +59,14 @@ class Candidate:
         return self._fed(self.baseline.samples)
 
     def calibration(self) -> Iterator[Sample]:
-        return self._fed(self.baseline.calibration())
+        return self._fed(self.baseline.for_tuning().samples)
 
     def check(self, saved: Path) -> None:
         """Refuse repairs that change the answers, before any converter sees them."""
         if not self.repairs:
             return
         baseline = self.baseline
-        comparison = None if baseline.unrunnable else self._compare(saved)
+        comparison = None if baseline.unrunnable else self.compare(saved)
         has_plugin = any(head.candidates for head in baseline.heads)
         if comparison is None or (has_plugin and comparison.verdict == "unsettled"):
             # What goes into each custom operator, and what is made of its results, can be compared all the same.
@@ -79,12 +85,16 @@ class Candidate:
         inputs, outputs = self._from_original(artifact.inputs), self._from_original(artifact.outputs)
         return replace(artifact, inputs=inputs, outputs=outputs)
 
-    def _compare(self, saved: Path) -> Comparison:
+    def compare(
+        self, saved: Path, precision: Precision = "fp32", tolerance: Tolerance | None = None
+    ) -> Comparison:
+        """Judge a graph that has this one's inputs and outputs."""
         outputs = self._bindings(ports.outputs(self.model))
         try:
             run = Runner(saved, "the repaired model")
             pairs = zip(self.samples(), self.baseline.answers, strict=True)
-            return self.baseline.judge(from_artifact(run(sample), outputs, truth) for sample, truth in pairs)
+            answers = (from_artifact(run(sample), outputs, truth) for sample, truth in pairs)
+            return self.baseline.judge(answers, precision, tolerance=tolerance)
         except ModelError as error:
             return Comparison("mismatch", str(error))
 

@@ -72,7 +72,7 @@ def take(job: Job, list_weights: Callable[[Path], list[str]]) -> Fingerprint:
                     f"{path} is not the file in convert.lock. If that is meant, run `convert lock`."
                 )
 
-    samples = paths.find(job.recipe.samples, job.folder) if job.recipe.samples else []
+    samples = paths.find(job.recipe, job.folder)
     files = option_files(job)
     recipe = job.recipe.model_dump(mode="json", exclude={"name", "source", "samples", "targets"})
     # These change whether and where a result is made, not what it is.
@@ -81,7 +81,13 @@ def take(job: Job, list_weights: Callable[[Path], list[str]]) -> Fingerprint:
         job.target.model_dump(mode="json", exclude=incidental),
         job.options.model_dump(mode="json"),
         {name: hashed(path) for name, path in files.items()},
-        [job.toolchain.name, job.toolchain.env, asdict(job.toolchain.limits), this_platform()],
+        [
+            job.toolchain.name,
+            job.toolchain.env,
+            job.toolchain.forms,
+            asdict(job.toolchain.limits),
+            this_platform(),
+        ],
         program(),
     ]
     calibrates = job.target.precision == "int8"

@@ -11,6 +11,7 @@ from orchestrator.job.budget import OutOfBudget, Spending
 from orchestrator.job.candidate import Approach, prepare
 from orchestrator.job.localize import reproduction
 from orchestrator.job.localize.search import Fault, Search, is_alike
+from orchestrator.job.reduction import form_of
 from orchestrator.job.trial import Trials
 from orchestrator.limits import Limits
 from orchestrator.manifest import Attempt
@@ -22,18 +23,27 @@ class Ideas:
         self._trials, self._spending, self._baseline = trials, spending, baseline
         self._failures: list[tuple[Limits, Finding]] = []
         self._searched: list[Finding] = []  # failures that a search has given up on
+        self._right_in_fp32: list[Approach] = []
         self.unsolved: Fault | None = None
+        job = trials.bench.order.job
+        self._precision = job.target.precision
+        # Its fp32 path then tells nothing of its int8 one.
+        self._vendor_quantizes = self._precision == "int8" and not form_of(job)
 
     def after(self, failed: Approach, attempt: Attempt, graph: Traits) -> Iterator[Approach]:
         """Lazy: the search for a fault starts only when everything before it has been tried."""
         failure = attempt.findings[0]
         for limits in cures(attempt.findings, failed.limits, graph):
             yield replace(failed, limits=limits)
+        by_degrees = self._is_rounding(failed, failure)
+        if by_degrees:
+            yield replace(failed, rung=failed.rung + 1)
         in_vain = (failed.limits, failure) in self._failures
         self._failures.append((failed.limits, failure))
         for change, options in self._trials.bench.backend.other_options(failed.options, attempt.findings):
             yield replace(failed, options=options, changed_options=(*failed.changed_options, change))
-        if in_vain:  # the same failure as with other options, so the search goes on from those
+        # After the same failure as with other options, the search goes on from those.
+        if by_degrees or in_vain:
             return
         # An operator that the tool lacks, and that no cure could replace, is in every form of the graph.
         # One that the tool names in its own terms, or makes by fusing others, is a fault to search for.
@@ -45,18 +55,31 @@ class Ideas:
         for limits in last_resorts(failed.limits, graph):
             yield replace(failed, limits=limits)
 
+    def _is_rounding(self, failed: Approach, failure: Finding) -> bool:
+        """Whether wrong answers come of the precision, which goes wrong by degrees and not at one node."""
+        if self._precision == "fp32" or failure.code != diagnosis.WRONG_ANSWER:
+            return False
+        if self._vendor_quantizes or not self._spending.has_probes:
+            return True
+        control = replace(failed, in_fp32=True, rung=0)
+        if control not in self._right_in_fp32:
+            self._spending.start_probe()
+            candidate = self._trials.prepare(self._baseline, control, set())
+            if candidate and self._trials.run(candidate, control, "logs/fp32.log").artifact:
+                self._right_in_fp32.append(control)
+        return control in self._right_in_fp32
+
     def _by_bisection(self, failed: Approach, attempt: Attempt, failure: Finding) -> Iterator[Approach]:
-        precision = self._trials.bench.order.job.target.precision
-        # Reduced precision goes wrong by degrees, and not at one node.
-        by_degrees = precision == "int8" or (precision == "fp16" and failure.code == diagnosis.WRONG_ANSWER)
+        # A piece's own rounding errors would pass for the fault.
+        in_fp32 = self._precision == "int8" or failure.code == diagnosis.WRONG_ANSWER
         searched = any(is_alike(failure, other) for other in self._searched)
-        if by_degrees or searched or self._baseline.unrunnable or not self._spending.has_probes:
+        if searched or self._vendor_quantizes or self._baseline.unrunnable or not self._spending.has_probes:
             return
         try:
             candidate = prepare(self._baseline, failed.limits)
             if candidate.tensorflow:
                 return
-            search = Search(self._trials, self._spending, candidate, failed)
+            search = Search(self._trials, self._spending, candidate, replace(failed, in_fp32=in_fp32, rung=0))
             fault = search.localize(failure)
         except (OutOfBudget, RepairRefused):
             return
@@ -66,7 +89,7 @@ class Ideas:
         told = len(attempt.findings)
         for approach in search.mend(fault):
             attempt.findings[told:] = [fault.finding]
-            yield approach
+            yield replace(failed, limits=approach.limits)
         attempt.findings[told:] = [fault.finding]
         self._searched.append(failure)
         if self.unsolved is None:

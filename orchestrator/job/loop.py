@@ -3,12 +3,14 @@
 import shutil
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from orchestrator import diagnosis
 from orchestrator.errors import RepairRefused, Unavailable
 from orchestrator.executors.session import Session
-from orchestrator.job import baseline
+from orchestrator.job import baseline, notes, reduction
 from orchestrator.job.attempt import Outcome
+from orchestrator.job.baking import baked
 from orchestrator.job.bench import Bench
 from orchestrator.job.budget import OutOfBudget, Spending
 from orchestrator.job.candidate import Approach, Candidate
@@ -38,9 +40,14 @@ class Loop:
         self._bench.session.start()  # it loads the converter while the reference runs
         self._tell("running the original model")
         self._baseline = baseline.obtain(self._order)
-        self._ideas = Ideas(self._trials, self._spending, self._baseline)
         try:
+            if self._order.job.target.bake:
+                lacks_bytes = "uint8" in self._order.job.toolchain.limits.lacks_types
+                self._baseline = baked(self._baseline, "float32" if lacks_bytes else "uint8")
+            self._ideas = Ideas(self._trials, self._spending, self._baseline)
             self._search()
+        except RepairRefused as refusal:
+            self._refusals.append(str(refusal))
         except OutOfBudget as spent:
             self._spent = str(spent)
         except Unavailable as error:
@@ -58,7 +65,7 @@ class Loop:
     def _search(self) -> None:
         """Depth first: what a failure suggests is tried before what an earlier one did."""
         job, lessons = self._order.job, Lessons(self._order, self._baseline.model)
-        plain = Approach(job.toolchain.limits, job.options)
+        plain = Approach(reduction.first_limits(job), job.options)
         pending: list[Iterator[Approach]] = [filter(None, [lessons.recall(), plain])]
         tried: list[Approach] = []
         seen: set[str] = set()
@@ -79,6 +86,7 @@ class Loop:
                 continue
             if candidate is None:
                 continue
+            approach = replace(approach, rung=candidate.rung)
             attempt = self._attempt(candidate, approach)
             if attempt.outcome == "verified" and attempt.number > 1:
                 lessons.remember(approach)
@@ -92,7 +100,7 @@ class Loop:
         outcome = self._trials.run(candidate, approach, log)
         attempt = Attempt(
             number=self._spending.attempts,
-            repairs=[*candidate.repairs, *approach.changed_options],
+            repairs=[*candidate.repairs, *notes.on_reduction(candidate), *approach.changed_options],
             outcome=outcome.status,
             findings=outcome.findings,
             log=log,
@@ -100,7 +108,11 @@ class Loop:
         )
         self._manifest.attempts.append(attempt)
         self._manifest.repairs = attempt.repairs
-        self._manifest.errors = outcome.errors or self._manifest.errors
+        self._manifest.reduction = candidate.reduction
+        if (comparison := outcome.comparison) and comparison.errors:
+            self._manifest.errors, self._manifest.agreement = comparison.errors, comparison.agreement
+        elif outcome.artifact:
+            self._manifest.errors, self._manifest.agreement = [], None
         if outcome.artifact:
             self._keep(outcome, candidate, approach)
         return attempt
@@ -112,18 +124,25 @@ class Loop:
             (result / name).parent.mkdir(parents=True, exist_ok=True)
             path = (self._bench.artifact / name).rename(result / name)
             manifest.files.append(File(path=name, sha256=digests.of_file(path), size=path.stat().st_size))
-        manifest.status, manifest.reason, manifest.errors = outcome.status, outcome.reason, outcome.errors
+        manifest.status, manifest.reason = outcome.status, outcome.reason
         manifest.inputs, manifest.outputs = artifact.inputs, artifact.outputs
         manifest.details, manifest.latency_ms = artifact.details, self._bench.latency_ms
         manifest.options = approach.options.model_dump(mode="json")
-        manifest.samples = len(candidate.baseline.chosen) if outcome.errors else 0
+        manifest.samples = len(candidate.baseline.chosen) if manifest.errors else 0
+        for spec in candidate.baseline.inputs:
+            if image := spec.image:
+                settled = {
+                    "input": spec.name,
+                    "layout": image.layout,
+                    "mean": image.mean,
+                    "scale": image.scale,
+                }
+                manifest.preprocess = image.rule.model_dump(mode="json") | settled
         manifest.notes = [*candidate.baseline.notes, *artifact.notes]
         if self._baseline.has_open_batch:
             is_open = candidate.baseline.has_open_batch
             manifest.notes.append("The batch stays open." if is_open else "The open batch became 1.")
-        silent = ", ".join(error.output for error in outcome.errors if not error.decisive)
-        if silent and outcome.status == "verified":
-            manifest.notes.append(f"Constant or saturated on the samples, so they had no say: {silent}.")
+        manifest.notes += notes.on_result(manifest)
 
     def _why_failed(self) -> str:
         if not self._manifest.attempts:

@@ -72,6 +72,8 @@ class Runner:
         self._stopping.set()
 
     def _produce(self, job: Job, blank: Manifest, worker: Worker, shared: Path) -> tuple[Manifest, bool]:
+        if sources.is_remote(job.recipe.source.uri):
+            self.progress.step(job.label, "fetching the model")
         found = fingerprint.take(job, lambda model: self._list_weights(model, worker))
         blank.source = found.origin
         tried = []

@@ -1,8 +1,9 @@
 """Trying an approach on a model or on a piece of one, with its log kept."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from orchestrator.job import reduction
 from orchestrator.job.attempt import Outcome, attempt
 from orchestrator.job.baseline import Baseline
 from orchestrator.job.bench import Bench
@@ -16,17 +17,23 @@ class Trials:
 
     def prepare(self, baseline: Baseline, approach: Approach, seen: set[str]) -> Candidate | None:
         """Lay the checked candidate out on the bench, unless the same bytes have been tried the same way."""
-        self.bench.tell("repairing the graph")
-        candidate = prepare(baseline, approach.limits)
-        self.bench.lay_out(candidate.model)
-        content = [digests.of_file(path) for path in sorted(self.bench.graph.parent.iterdir())]
-        state = digests.of_data([content, approach.options.model_dump(mode="json")])
+        bench = self.bench
+        bench.tell("repairing the graph")
+        precision = "fp32" if approach.in_fp32 else bench.order.job.target.precision
+        candidate = replace(prepare(baseline, approach.limits), precision=precision)
+        bench.lay_out(candidate.model)
+        graph = digests.of_data([digests.of_file(path) for path in sorted(bench.graph.parent.iterdir())])
+        state = digests.of_data([graph, approach.options.model_dump(mode="json"), approach.rung])
         if state in seen:
             return None
         seen.add(state)
-        self.bench.tell("checking the repairs")
-        candidate.check(self.bench.graph)
-        return candidate
+        bench.tell("checking the repairs")
+        candidate.check(bench.graph)
+        if precision == "fp32":
+            return candidate
+        if (reduced := reduction.reduced(bench, candidate, graph, approach.rung)) and reduced.reduction:
+            bench.lay_out(reduced.model)
+        return reduced
 
     def run(self, candidate: Candidate, approach: Approach, log: str) -> Outcome:
         """The converter's commands and output are added to `log` among the job's results."""

@@ -14,13 +14,11 @@ from pydantic import (
 )
 
 from orchestrator.recipe.inputs import Input
-from orchestrator.recipe.section import Section
+from orchestrator.recipe.preprocess import Preprocess
+from orchestrator.recipe.section import AnyCase, Section
+from orchestrator.recipe.task import Task
 
 Precision = Literal["fp32", "fp16", "int8"]
-
-
-def _lower_case(given: Any) -> Any:
-    return given.strip().lower() if isinstance(given, str) else given
 
 
 def _short_for(key: str) -> Callable[[Any], Any]:
@@ -29,7 +27,7 @@ def _short_for(key: str) -> Callable[[Any], Any]:
 
 def _one_folder(name: str) -> str:
     if not name.strip() or name.startswith(".") or set(name) & set("/\\") or not name.isprintable():
-        raise ValueError(f"{name!r} cannot name a folder. Use no slash and no leading dot")
+        raise ValueError(f"{name!r} cannot name a folder. Use no slash, hidden character or leading dot")
     if len(name.encode()) > 200:
         raise ValueError("a name has at most 200 bytes")
     return name
@@ -80,15 +78,16 @@ class Budget(Section):
 
 
 class Target(Section):
-    toolchain: Annotated[str, BeforeValidator(_lower_case)]
+    toolchain: Annotated[str, AnyCase]
     name: Name | None = Field(None, description="Names the output folder. Default: the toolchain as typed.")
-    precision: Annotated[Precision, BeforeValidator(_lower_case)] = "fp32"
+    precision: Annotated[Precision, AnyCase] = "fp32"
+    bake: bool = Field(False, description="Build `preprocess` into the artifact, which then takes pixels.")
     image: str | None = Field(None, min_length=1, description="Replaces the toolchain's own image.")
-    verify: Annotated[Literal["required", "optional"], BeforeValidator(_lower_case)] = Field(
+    verify: Annotated[Literal["required", "optional"], AnyCase] = Field(
         "required", description="`optional` accepts an artifact that could not be verified on this machine."
     )
     tolerance: Tolerance = Field(default_factory=Tolerance)
-    timeout_s: PositiveFloat = Field(3600, description="For each command in the toolchain.")
+    timeout_s: PositiveFloat = Field(3600, le=10_000_000, description="For each command in the toolchain.")
     memory_mib: PositiveInt | None = Field(None, ge=16, description="Default: 90% of the machine's memory.")
     budget: Budget = Field(default_factory=Budget)
     options: dict[str, Any] = Field(default_factory=dict, description="The backend's own options.")
@@ -103,6 +102,10 @@ class Recipe(Section):
     source: Annotated[Source, BeforeValidator(_short_for("uri"), json_schema_input_type=str | Source)]
     inputs: dict[str, Input] = Field(default_factory=dict, description="Only what the model leaves open.")
     samples: Location | None = Field(None, description="Real inputs: a file, a folder or a pattern.")
+    preprocess: Preprocess | None = None
+    task: Annotated[Task | None, BeforeValidator(_short_for("kind"), json_schema_input_type=str | Task)] = (
+        None
+    )
     targets: list[
         Annotated[Target, BeforeValidator(_short_for("toolchain"), json_schema_input_type=str | Target)]
     ] = Field(min_length=1)

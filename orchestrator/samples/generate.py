@@ -31,6 +31,9 @@ def _tensor(spec: InputSpec, number: int, position: int) -> np.ndarray:
         trimmed = spec.value[tuple(slice(size) for size in shape[len(shape) - spec.value.ndim :])]
         return np.broadcast_to(trimmed, shape).copy()
     random = np.random.default_rng([number, position])
+    if spec.image:
+        texture = np.moveaxis(_texture(shape, number, random), spec.image.layout.index("c"), 3)
+        return spec.image.tensor(np.rint(255 * texture).astype(np.uint8))
     if np.dtype(spec.dtype).kind in "iub":
         if spec.range is None and "mask" in spec.name.lower():
             return _mask(shape, number).astype(spec.dtype)

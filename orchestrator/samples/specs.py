@@ -10,7 +10,8 @@ import onnx_ir as ir
 
 from orchestrator.errors import UsageError, suggest
 from orchestrator.graph import ports
-from orchestrator.recipe import Input, Profile, Shape
+from orchestrator.recipe import Input, Preprocess, Profile, Shape
+from orchestrator.samples.images import ImageInput, layouts
 
 MAX_ELEMENTS = 1 << 28
 
@@ -28,6 +29,7 @@ class InputSpec:
     range: tuple[float, float] | None = None
     value: np.ndarray | None = None
     frozen: bool = False
+    image: ImageInput | None = None  # set for the input that `preprocess` describes
 
     def with_batch_of_one(self) -> "InputSpec":
         return replace(self, profile=None, open_batch=False) if self.open_batch else self
@@ -57,6 +59,26 @@ def resolve(model: ir.Model, inputs: Mapping[str, Input], *, open_size: int | No
     if missing:
         raise UsageError(_ask_for_shapes(missing))
     return specs
+
+
+def with_image(specs: list[InputSpec], rule: Preprocess | None) -> list[InputSpec]:
+    """Attach `preprocess` to the input that it is for."""
+    if rule is None:
+        return specs
+    names = [spec.name for spec in specs]
+    if rule.input and rule.input not in names:
+        raise UsageError(
+            f"`preprocess` names '{rule.input}', which is no input. {suggest(rule.input, names)}"
+        )
+    likely = [spec.name for spec in specs if layouts(spec.shape) and spec.value is None] or names
+    if not rule.input and len(likely) != 1:
+        raise UsageError(f"Add `input` to `preprocess`, to say which is the image: {', '.join(likely)}.")
+    return [
+        replace(spec, image=ImageInput.of(rule, spec.name, spec.shape, spec.dtype))
+        if spec.name == (rule.input or likely[0])
+        else spec
+        for spec in specs
+    ]
 
 
 def _leading(port: ports.Port) -> int | str | None:

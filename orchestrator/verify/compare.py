@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from orchestrator.manifest import OutputError
+from orchestrator.manifest import Agreement, OutputError
 from orchestrator.recipe import Tolerance
 from orchestrator.verify.measures import Errors, Tally
 
@@ -37,6 +37,7 @@ class Comparison:
     verdict: Literal["match", "mismatch", "unsettled"]
     reason: str | None = None
     errors: list[OutputError] = field(default_factory=list)
+    agreement: Agreement | None = None
 
 
 def tolerance_for(precision: str, own: Tolerance | None = None) -> Errors:

@@ -74,9 +74,14 @@ class OpenVino(Backend):
             flags += _shape_flags(step, graph.inputs)
 
         model = "model.pb" if graph else "model.onnx"
-        ran = step.run(*convert_command(year, step.precision, model), *flags)
+        is_mixed = step.precision == "fp16" and bool(step.in_fp32)
+        ran = step.run(*convert_command(year, "fp32" if is_mixed else step.precision, model), *flags)
         step.require(ran, "model.xml")
         (step.folder / "model.bin").touch()  # a graph with no weights may get none
+        if is_mixed:
+            from orchestrator.backends.openvino.halving import halve
+
+            halve(step.folder, step.model, step.in_fp32)
 
         tensors = {**graph.inputs, **graph.outputs} if graph else {}
         step.script(

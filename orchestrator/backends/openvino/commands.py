@@ -15,4 +15,4 @@ def convert_command(year: int, precision: Precision, model: str) -> list[str]:
     # `mo` and `mo.py` only start these modules in a second Python.
     if year >= 2022:
         return ["python", "-m", "openvino.tools.mo.main", *files, f"--compress_to_fp16={half}"]
-    return ["python", "-m", "mo.main", *files, "--data_type", precision.upper()]
+    return ["python", "-m", "mo.main", *files, "--data_type", "FP16" if half else "FP32"]
