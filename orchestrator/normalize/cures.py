@@ -10,6 +10,7 @@ from orchestrator import diagnosis
 from orchestrator.diagnosis import Finding
 from orchestrator.limits import Limits
 from orchestrator.normalize.nodes import find_schema
+from orchestrator.normalize.vendor_forms import dequantizing
 
 OLDEST_OPSET = 11
 # Operators changed their forms at 13 and 18, so tools tend to stop just short of those.
@@ -44,6 +45,8 @@ def cures(findings: Sequence[Finding], limits: Limits, graph: Traits) -> Iterato
         cured = _cure(finding, cured, graph.ir_version, graph.opset)
     if cured != limits:
         yield cured
+    if not graph.operators.isdisjoint(dequantizing.OPERATORS):
+        yield with_repairs(limits, "dequantize")
 
 
 def tidied(limits: Limits) -> Iterator[Limits]:

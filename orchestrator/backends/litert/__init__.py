@@ -27,6 +27,7 @@ class LiteRt(Backend):
         settings = {
             "keep": [binding.name for binding in inputs if not binding.permutation],
             "optimize_layout": options.optimize_layout,
+            "fp16": step.precision == "fp16",
         }
         ran = step.script("convert.py", settings)
         step.require(ran, "model.tflite")

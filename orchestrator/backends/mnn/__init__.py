@@ -4,17 +4,22 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import Field
 
-from orchestrator.backends.base import Artifact, Backend, Conversion
+from orchestrator.backends.base import Artifact, Backend, Conversion, Inference
 from orchestrator.backends.mnn.signatures import SIGNATURES
-from orchestrator.diagnosis import Finding
+from orchestrator.diagnosis import WRONG_ANSWER, Finding
 from orchestrator.manifest import Binding
 from orchestrator.recipe import Section
+
+_NO_WINOGRAD = (
+    "It was run with the hint WINOGRAD_MEMORY_LEVEL at 0. Set that too, or convolutions round more coarsely."
+)
 
 
 class MnnOptions(Section):
     approximate_gelu: bool = Field(False, description="Faster, and off by about 5e-3 in a transformer")
     matmul_as_conv: bool = Field(True, description="Run a product with constant weights as a convolution")
     native_rnn: bool = Field(False, description="Keep LSTM and GRU as operators, in place of loops")
+    winograd: bool = Field(True, description="Verify with the runtime's faster and coarser convolutions")
 
 
 class Mnn(Backend):
@@ -40,12 +45,20 @@ class Mnn(Backend):
         step.script("describe.py")
         inputs = [binding for binding in step.input_bindings() if binding.name in step.reply()]
         files = [name for name in ("model.mnn", "model.mnn.weight") if (step.folder / name).exists()]
-        return Artifact(files, list(map(_narrowed, inputs)), list(map(_narrowed, step.output_bindings())))
+        outputs = list(map(_narrowed, step.output_bindings()))
+        notes = [] if options.winograd else [_NO_WINOGRAD]
+        return Artifact(files, list(map(_narrowed, inputs)), outputs, notes=notes)
+
+    def infer(self, step: Inference) -> None:
+        outputs = [binding.artifact_name for binding in step.artifact.outputs]
+        step.script("infer.py", {"outputs": outputs, "winograd": step.options.winograd})
 
     def other_options(
         self, options: MnnOptions, findings: Sequence[Finding]
     ) -> Iterator[tuple[str, MnnOptions]]:
-        if options.matmul_as_conv:
+        if options.winograd and findings[0].code == WRONG_ANSWER:
+            yield "winograd: false", options.model_copy(update={"winograd": False})
+        elif options.matmul_as_conv:
             yield "matmul_as_conv: false", options.model_copy(update={"matmul_as_conv": False})
 
 

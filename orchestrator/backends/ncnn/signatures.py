@@ -21,5 +21,11 @@ SIGNATURES = (
         r"layer (?P<subject>\w+[.:][\w.:]+) not exists or registered",
         "pnnx left the layer {subject}, which ncnn lacks",
     ),
+    Signature(
+        diagnosis.NEEDS_REPAIR,
+        r"layer Tensor\.(?:reshape|permute) not exists|ncnn failed to compute",
+        "the shapes in the artifact do not fit together, as when pnnx loses track of the batch axis",
+        subject="unit-batch",
+    ),
     Signature("not-a-model", r"read_proto_from_binary failed", "pnnx cannot read the file as an ONNX model"),
 )

@@ -67,7 +67,8 @@ class Search:
     def __init__(self, trials: Trials, spending: Spending, candidate: Candidate, failed: Approach) -> None:
         self._trials, self._spending, self._failed = trials, spending, failed
         self._opset = candidate.model.opset_imports.get("", OLDEST_OPSET)
-        self._pieces = Pieces(candidate, trials.bench.order.folder / "pieces")
+        # A folder of its own, since a search waits, with its piece, while those of later attempts run.
+        self._pieces = Pieces(candidate, trials.bench.order.folder / "pieces" / str(spending.attempts))
         # The pieces come from a graph that has had its rewrites.
         self._limits = replace(failed.limits, rewrites=())
         self._failures: dict[ir.Node, Finding] = {}

@@ -35,8 +35,8 @@ def dequantize(op: Builder, node: ir.Node) -> Outputs:
     x, scale, zero = operands(node, 3)
     steps = op.cast(x, ir.DataType.FLOAT)
     if zero is not None:
-        steps = op.Sub(steps, _aligned(op, node, zero))
-    return op.cast(op.Mul(steps, _aligned(op, node, scale)), op.dtype(node.outputs[0]))
+        steps = op.Sub(steps, aligned(op, node, zero))
+    return op.cast(op.Mul(steps, aligned(op, node, scale)), op.dtype(node.outputs[0]))
 
 
 def quantize(op: Builder, node: ir.Node) -> Outputs:
@@ -44,13 +44,13 @@ def quantize(op: Builder, node: ir.Node) -> Outputs:
     dtype = op.dtype(node.outputs[0])
     if not dtype.is_integer():
         raise Cannot(f"it rounds to {dtype.name}")
-    steps = op.Round(op.Div(op.cast(x, ir.DataType.FLOAT), _aligned(op, node, scale)))
+    steps = op.Round(op.Div(op.cast(x, ir.DataType.FLOAT), aligned(op, node, scale)))
     if zero is not None:
-        steps = op.Add(steps, _aligned(op, node, zero))
+        steps = op.Add(steps, aligned(op, node, zero))
     return op.cast(op.Clip(steps, min=dtype.min, max=dtype.max), dtype)
 
 
-def _aligned(op: Builder, node: ir.Node, parameter: ir.Value) -> ir.Value:
+def aligned(op: Builder, node: ir.Node, parameter: ir.Value) -> ir.Value:
     """A scale or zero point as floats that broadcast against the data."""
     (x,), axis = operands(node, 1), attribute(node, "axis", 1)
     parameter = op.cast(parameter, ir.DataType.FLOAT)

@@ -33,6 +33,7 @@ FORMS: dict[str, Rule] = {
     "tanh-gelu": arithmetic.tanh_gelu,
     "small-probabilities": arithmetic.small_probabilities,
     "channel-prelu": arithmetic.channel_prelu,
+    "image-prelu": arithmetic.image_prelu,
     "two-operands": arithmetic.two_operands,
     "split-sizes": arithmetic.split_sizes,
     "where-in-full": arithmetic.where_in_full,
@@ -48,9 +49,12 @@ FORMS: dict[str, Rule] = {
     "low-ranks": ranks.low_ranks,
     "sums-as-means": arithmetic.sums_as_means,
     "off-the-first-axis": ranks.off_the_first_axis,
+    "unit-batch": ranks.unit_batch,
     "computed-outputs": arithmetic.computed_outputs,
     "usual-attributes": spelling.usual_attributes,
     "finite-bounds": spelling.finite_bounds,
+    "plain-scalars": spelling.plain_scalars,
+    "wide-fills": spelling.wide_fills,
     "stated-shapes": spelling.stated_shapes,
 }
 

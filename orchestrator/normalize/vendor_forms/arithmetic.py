@@ -8,9 +8,9 @@ import onnx_ir as ir
 
 from orchestrator.normalize.builder import Builder, Outputs
 from orchestrator.normalize.nodes import attribute, is_op, operands
-from orchestrator.normalize.rules import changed, einsum, elementwise, norms, recurrent
+from orchestrator.normalize.rules import einsum, elementwise, norms, recurrent
 from orchestrator.normalize.vendor_forms.ranks import view
-from orchestrator.normalize.vendor_forms.reading import REDUCTIONS, RESHAPES, reduced_axes
+from orchestrator.normalize.vendor_forms.reading import REDUCTIONS, RESHAPES, reduced_axes, setting
 
 
 def powers_as_products(op: Builder, node: ir.Node) -> Outputs | None:
@@ -52,6 +52,11 @@ def channel_prelu(op: Builder, node: ir.Node) -> Outputs | None:
     x, slope = operands(node, 2)
     sizes = [1] * (op.rank(x) - op.rank(slope)) + op.sizes(slope)
     return None if math.prod(sizes[:1] + sizes[2:]) == 1 else elementwise.leaky(op, node)
+
+
+def image_prelu(op: Builder, node: ir.Node) -> Outputs | None:
+    """For converters that find the channels only in an image."""
+    return elementwise.leaky(op, node) if is_op(node, "PRelu") and op.rank(operands(node)[0]) != 4 else None
 
 
 def plain_products(op: Builder, node: ir.Node) -> Outputs | None:
@@ -101,10 +106,12 @@ def sums_as_means(op: Builder, node: ir.Node) -> Outputs | None:
 
 
 def split_sizes(op: Builder, node: ir.Node) -> Outputs | None:
-    """Of parts that cannot be equal, the last is the short one, and converters give it the remainder."""
-    if is_op(node, "Split") and op.size(operands(node)[0], attribute(node, "axis", 0)) % len(node.outputs):
-        return changed.uneven_split(op, node)
-    return None
+    """Left to work the sizes out, converters crash, or make the last part the long one."""
+    if not is_op(node, "Split") or setting(op, node, "split", 1):
+        return None
+    axis = attribute(node, "axis", 0)
+    sizes = [op.size(part, axis) for part in node.outputs]
+    return op.several("Split", len(sizes), operands(node)[0], axis=axis, split=sizes)
 
 
 def where_in_full(op: Builder, node: ir.Node) -> Outputs | None:

@@ -37,24 +37,26 @@ def logic_as_floats(op: Builder, node: ir.Node) -> Outputs | None:
     if node.op_type in ("ArgMax", "ArgMin"):
         results = [_place_of_extreme(op, node)]
     elif node.op_type in _FORMULAS:
-        results = [_FORMULAS[node.op_type](op, *(_floats(op, value) for value in operands(node)))]
+        results = [_FORMULAS[node.op_type](op, *(as_floats(op, value) for value in operands(node)))]
     elif op.dtype(x).is_floating_point() or _only_looks_up(op, x):
         return None
     elif node.op_type in _MOVES:
-        inputs = (_floats(op, x), *node.inputs[1:])
+        inputs = (as_floats(op, x), *node.inputs[1:])
         results = list(op.several(node.op_type, len(node.outputs), *inputs, **attributes(node)))
     elif op.dtype(x).is_integer() and op.dtype(x).bitwidth < 32 and node.op_type != "Concat":
         raise Cannot("its arithmetic wraps around")
     elif node.op_type in _ARITHMETIC:
-        results = [op.like(node, *(value and _floats(op, value) for value in node.inputs))]
+        results = [op.like(node, *(value and as_floats(op, value) for value in node.inputs))]
     elif node.op_type in ("Div", "Mod"):
-        a, b = (_floats(op, value) for value in operands(node))
+        a, b = (as_floats(op, value) for value in operands(node))
         floors = node.op_type == "Mod" and not attribute(node, "fmod")
-        quotient = op.Floor(op.Div(a, b)) if floors else _truncated(op, op.Div(a, b))
+        # Half a step aside, since a division by way of the reciprocal can fall just short of a whole number.
+        ratio = op.Div(op.Add(a, op.Mul(op.Sign(b if floors else a), 0.5)), b)
+        quotient = op.Floor(ratio) if floors else _truncated(op, ratio)
         results = [quotient if node.op_type == "Div" else op.Sub(a, op.Mul(quotient, b))]
     else:
         return None
-    return [_typed(op, new, op.dtype(old)) for new, old in zip(results, node.outputs, strict=True)]
+    return [as_type(op, new, op.dtype(old)) for new, old in zip(results, node.outputs, strict=True)]
 
 
 def plain_lookups(op: Builder, node: ir.Node) -> Outputs | None:
@@ -74,11 +76,11 @@ def plain_lookups(op: Builder, node: ir.Node) -> Outputs | None:
         # pnnx runs the model with every index at 7. Whole copies keep negative indices right.
         longer = np.tile(op.array(table).reshape(rows, -1), (-(-_FEWEST_ROWS // rows), 1))
         return view(op, op.Gather(op.constant(longer), view(op, indices, [1, count])), result)
-    hot = _one_hot(op, view(op, _floats(op, indices), [1, count, 1]), rows)
+    hot = _one_hot(op, view(op, as_floats(op, indices), [1, count, 1]), rows)
     before, after = math.prod(sizes[:axis]), math.prod(sizes[axis + 1 :])
     stack = [rows, after] if before == 1 else [before, rows, after]
-    product = op.MatMul(hot, view(op, _floats(op, table), stack))
-    return _typed(op, view(op, product, result), op.dtype(table))
+    product = op.MatMul(hot, view(op, as_floats(op, table), stack))
+    return as_type(op, view(op, product, result), op.dtype(table))
 
 
 def guard_before_softmax(op: Builder, node: ir.Node) -> Outputs | None:
@@ -130,13 +132,13 @@ def _without_idle_cast(op: Builder, node: ir.Node) -> Outputs | None:
     return node.inputs if idle else None
 
 
-def _floats(op: Builder, value: ir.Value) -> ir.Value:
+def as_floats(op: Builder, value: ir.Value) -> ir.Value:
     if (cast := value.producer()) and cast.meta.get(_LOSSLESS):
         return operands(cast)[0]  # type: ignore[no-any-return]
     return value if op.dtype(value).is_floating_point() else op.Cast(value, to=_FLOAT)
 
 
-def _typed(op: Builder, floats: ir.Value, dtype: ir.DataType) -> ir.Value:
+def as_type(op: Builder, floats: ir.Value, dtype: ir.DataType) -> ir.Value:
     result = op.cast(floats, dtype)
     if result is not floats and (cast := result.producer()):
         cast.meta[_LOSSLESS] = op.dtype(floats) == _FLOAT
@@ -148,15 +150,17 @@ def _cast(op: Builder, x: ir.Value, dtype: ir.DataType) -> ir.Value | None:
     if source == dtype:
         return x
     if dtype.is_floating_point():
-        return op.cast(_floats(op, x), dtype) if (cast := x.producer()) and cast.meta.get(_LOSSLESS) else None
+        return (
+            op.cast(as_floats(op, x), dtype) if (cast := x.producer()) and cast.meta.get(_LOSSLESS) else None
+        )
     if _only_looks_up(op, x):
         return x  # Gather takes either width
-    floats = _floats(op, x)
+    floats = as_floats(op, x)
     if dtype == ir.DataType.BOOL:
         floats = op.Abs(op.Sign(floats))
     elif source.is_floating_point():
         floats = _truncated(op, floats)
-    return _typed(op, floats, dtype)
+    return as_type(op, floats, dtype)
 
 
 def _only_looks_up(op: Builder, value: ir.Value) -> bool:
@@ -190,15 +194,15 @@ def _one_hot(op: Builder, places: ir.Value, depth: int) -> ir.Value:
 def _one_hot_node(op: Builder, node: ir.Node) -> ir.Value:
     indices, depth, values = operands(node, 3)
     off, on = op.array(values).tolist()
-    hot = _one_hot(op, view(op, _floats(op, indices), [*op.sizes(indices), 1]), *op.ints(depth))
+    hot = _one_hot(op, view(op, as_floats(op, indices), [*op.sizes(indices), 1]), *op.ints(depth))
     order = list(range(op.rank(indices)))
     order.insert(attribute(node, "axis", -1) % op.rank(hot), len(order))
     scaled = hot if (off, on) == (0, 1) else op.Add(op.Mul(hot, on - off), off)
-    return _typed(op, op.transpose(scaled, order), op.dtype(values))
+    return as_type(op, op.transpose(scaled, order), op.dtype(values))
 
 
 def _place_of_extreme(op: Builder, node: ir.Node) -> ir.Value:
-    x, sign = _floats(op, operands(node)[0]), 1 if attribute(node, "select_last_index") else -1
+    x, sign = as_floats(op, operands(node)[0]), 1 if attribute(node, "select_last_index") else -1
     axis = attribute(node, "axis", 0) % op.rank(x)
     count = op.size(x, axis)
     extreme = (op.ReduceMax if node.op_type == "ArgMax" else op.ReduceMin)(x, axes=[axis], keepdims=1)

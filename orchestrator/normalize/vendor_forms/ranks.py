@@ -37,6 +37,20 @@ def off_the_first_axis(op: Builder, node: ir.Node) -> Outputs | None:
     return None
 
 
+def unit_batch(op: Builder, node: ir.Node) -> Outputs | None:
+    """Every computed tensor starts with an axis of one, so that pnnx need not guess which is the batch."""
+    computed = [value for value in (*node.inputs, *node.outputs) if value and not op.facts[value].constant]
+    moves_it = is_op(node, "Transpose") and attribute(node, "perm", [1])[0] != 0
+    is_fine = all(op.rank(value) > 1 and op.size(value, 0) == 1 for value in computed)
+    if is_op(node, "Gemm") and not is_fine:
+        a, b, bias = operands(node, 3)
+        if attribute(node, "transA") or {attribute(node, "alpha", 1), attribute(node, "beta", 1)} != {1}:
+            return None
+        y = _product(op, a, op.transpose(b, [1, 0]) if attribute(node, "transB") else b, [])
+        return view(op, y if bias is None else op.Add(y, bias), op.sizes(node.outputs[0]))
+    return None if is_fine and not moves_it else _on_views(op, node)
+
+
 def view(op: Builder, value: ir.Value, sizes: Sequence[int]) -> ir.Value:
     """A Reshape that starts before any others that lead to the value."""
     while op.sizes(value) != list(sizes):
@@ -90,12 +104,18 @@ def _on_views(op: Builder, node: ir.Node) -> Outputs | None:
             results = [
                 op.Gather(around(op, x, axis), view(op, second, [math.prod(op.sizes(second))]), axis=2)
             ]
-        case kind if kind in softmax.FAMILY and attribute(node, "axis") in (-1, op.rank(x) - 1):
+        case _ if _is_along_last_axis(op, node):
             *others, last = op.sizes(x)
-            results = [op.like(node, view(op, x, [1, math.prod(others), last]), axis=2)]
+            results = [op.like(node, view(op, x, [1, math.prod(others), last]), *node.inputs[1:], axis=2)]
         case _:
             return None
     return [view(op, result, op.sizes(old)) for result, old in zip(results, node.outputs, strict=True)]
+
+
+def _is_along_last_axis(op: Builder, node: ir.Node) -> bool:
+    if not is_op(node, *softmax.FAMILY, "LayerNormalization") or len(node.outputs) > 1:
+        return False
+    return attribute(node, "axis", -1 if op.opset >= 13 else 1) in (-1, op.rank(operands(node)[0]) - 1)
 
 
 def _aligned(op: Builder, value: ir.Value, rank: int) -> list[int]:
@@ -105,7 +125,7 @@ def _aligned(op: Builder, value: ir.Value, rank: int) -> list[int]:
 def _elementwise(op: Builder, node: ir.Node) -> ir.Value:
     """Neighbouring axes merge if every operand has both or broadcasts both."""
     sizes = op.sizes(node.outputs[0])
-    tensors = [value for value in node.inputs if value and op.rank(value)]
+    tensors = [value for value in node.inputs if value and (op.rank(value) or not op.facts[value].constant)]
     columns = zip(*(_aligned(op, value, len(sizes)) for value in tensors), strict=True)
     runs = itertools.groupby(
         (column for column in columns if max(column) > 1), lambda column: [size > 1 for size in column]
@@ -114,7 +134,7 @@ def _elementwise(op: Builder, node: ir.Node) -> ir.Value:
     if len(merged) > _MOST:
         views = [view(op, _expanded(op, value, sizes), [1, math.prod(sizes)]) for value in tensors]
     else:
-        front = [1] * (len(merged) < _MOST)
+        front = [1] * (len(merged) < _MOST) if merged else [1, 1]
         views = [view(op, value, front + [axis[i] for axis in merged]) for i, value in enumerate(tensors)]
     viewed = dict(zip(tensors, views, strict=True))
     return op.like(node, *(value and viewed.get(value, value) for value in node.inputs))
@@ -165,7 +185,7 @@ def _product(op: Builder, a: ir.Value, b: ir.Value, batch: list[int]) -> ir.Valu
     def stacked(value: ir.Value) -> ir.Value:
         *own, rows, columns = op.sizes(value)
         if math.prod(own) == 1:
-            return view(op, value, [rows, columns])
+            return view(op, value, [rows, columns] if op.facts[value].constant else [1, rows, columns])
         return view(op, _expanded(op, value, [*batch, rows, columns]), [1, math.prod(batch), rows, columns])
 
     return op.MatMul(stacked(a), stacked(b))

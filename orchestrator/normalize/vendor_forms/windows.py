@@ -18,7 +18,7 @@ def explicit_padding(op: Builder, node: ir.Node) -> Outputs | None:
     if not is_op(node, *_WINDOWED) or any(map(is_used, node.outputs[1:])):
         return None
     if not mode.startswith("SAME") and "output_shape" not in node.attributes:
-        return None
+        return op.like(node, *node.inputs, auto_pad=None) if mode == "VALID" else None
     x = operands(node)[0]
     given, made = (
         np.array([op.size(value, i) for i in range(2, op.rank(x))]) for value in (x, node.outputs[0])
@@ -26,11 +26,14 @@ def explicit_padding(op: Builder, node: ir.Node) -> Outputs | None:
     span = (np.array(_kernel(op, node)) - 1) * attribute(node, "dilations", 1) + 1
     few, many = (given, made) if node.op_type == "ConvTranspose" else (made, given)
     total = (few - 1) * attribute(node, "strides", 1) + span + attribute(node, "output_padding", 0) - many
+    settings: dict[str, object] = {"auto_pad": None, "output_shape": None}
     if node.op_type == "ConvTranspose" and total.min() < 0:
-        return None
+        settings["output_padding"] = extra = attribute(node, "output_padding", 0) - np.minimum(total, 0)
+        if (extra >= attribute(node, "strides", 1)).any():
+            return None
     total = np.maximum(total, 0)
     before = total // 2 if mode == "SAME_UPPER" else total - total // 2
-    return op.like(node, *node.inputs, auto_pad=None, output_shape=None, pads=[*before, *(total - before)])
+    return op.like(node, *node.inputs, **settings, pads=[*before, *(total - before)])
 
 
 def even_padding(op: Builder, node: ir.Node) -> Outputs | None:

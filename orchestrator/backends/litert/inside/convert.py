@@ -4,10 +4,11 @@ onnx2tf may leave any output channels-last, and does not say which. It cannot do
 a graph whose outputs are flat, and they get their shapes back once its optimisations have run.
 """
 
-import os
+import sys
 from typing import Any, Dict, List
 
 import exchange
+import finishing
 import numpy as np
 import onnx
 import onnx2tf
@@ -15,10 +16,9 @@ from onnx2tf import tflite_builder
 from onnx2tf.tflite_builder.ir import ModelIR, OperatorIR, TensorIR
 
 settings = exchange.settings()
-lower = tflite_builder.lower_onnx_to_ir
+lower, write = tflite_builder.lower_onnx_to_ir, tflite_builder.write_model_file
 shapes: Dict[str, List[int]] = {}  # of the outputs; -1 is open
 flat_names: Dict[str, str] = {}
-dtypes: Dict[str, str] = {}
 
 
 def flatten_outputs(graph: onnx.GraphProto) -> None:
@@ -69,8 +69,21 @@ def lower_and_restore(**keywords: Any) -> ModelIR:
     for name in ports:
         if name not in shapes:
             rename(model, without_colons(name), name)
-    dtypes.update({name: model.tensors[name].dtype.lower() for name in model.inputs + model.outputs})
     return model
+
+
+def write_and_stop(schema_tflite: Any, model_ir: ModelIR, **_: Any) -> None:
+    """Its first file is the one in fp32. The next computes in fp16, which the CPU runtime does not load."""
+    for graph in (model_ir, *model_ir.subgraphs):
+        finishing.forget_states(graph)
+        if settings["fp16"]:
+            finishing.halve_weights(graph)
+    write(schema_tflite=schema_tflite, model_ir=model_ir, output_tflite_path="model.tflite")
+    exchange.reply(
+        {name: model_ir.tensors[name].dtype.lower() for name in model_ir.inputs + model_ir.outputs}
+    )
+    print("Float32 tflite output complete!")
+    sys.exit()
 
 
 source = onnx.load("model.onnx")
@@ -79,7 +92,7 @@ flatten_outputs(source.graph)
 # It names its own tensors after the nodes, and mixes up those of nodes with the same name or none.
 for number, node in enumerate(source.graph.node):
     node.name = f"{node.name or node.op_type}_{number}"
-tflite_builder.lower_onnx_to_ir = lower_and_restore
+tflite_builder.lower_onnx_to_ir, tflite_builder.write_model_file = lower_and_restore, write_and_stop
 onnx2tf.convert(
     onnx_graph=source,
     output_folder_path="out",
@@ -88,5 +101,3 @@ onnx2tf.convert(
     not_use_opname_auto_generate=True,
     verbosity="warn",
 )
-os.rename("out/model_float32.tflite", "model.tflite")
-exchange.reply(dtypes)

@@ -7,9 +7,12 @@ from MNN import expr
 
 TYPES = {"float32": expr.float, "int32": expr.int, "uint8": expr.uint8}
 CPU = {"backend": 0, "precision": "high", "numThread": 1}
+WINOGRAD_MEMORY_LEVEL = 3
 
 inputs, outputs = list(next(exchange.samples())), exchange.settings()["outputs"]
 runtime = MNN.nn.create_runtime_manager((CPU,))
+if not exchange.settings()["winograd"]:
+    runtime.set_hint(WINOGRAD_MEMORY_LEVEL, 0)
 module = MNN.nn.load_module_from_file("model.mnn", inputs, outputs, runtime_manager=runtime)
 
 
