@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from orchestrator.diagnosis import last_words
 from orchestrator.errors import ConvertError, UsageError
 from orchestrator.job.runner import Runner
+from orchestrator.retries import Passing, patiently
 
 
 @contextmanager
@@ -28,7 +29,7 @@ def connected(address: str, local: Runner) -> Iterator[Runner]:
     ours = not ray.is_initialized()
     try:
         if ours:
-            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+            patiently(lambda: _join(address))
     except Exception as error:
         raise ConvertError(
             f"Cannot join the Ray cluster at {address}: {last_words(str(error))} Check that it has this "
@@ -39,6 +40,18 @@ def connected(address: str, local: Runner) -> Iterator[Runner]:
     finally:
         if ours:
             ray.shutdown()
+
+
+def _join(address: str) -> None:
+    import ray
+
+    try:
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+    except (
+        ConnectionAbortedError
+    ) as error:  # now and then, the server that Ray forks for a client dies at once
+        ray.shutdown()
+        raise Passing(str(error)) from None
 
 
 def _require_answer(address: str) -> None:

@@ -31,13 +31,13 @@ def program(name):
 
 
 def free_ports(count):
-    """Above those of Ray's workers, and below those that the kernel gives to any outgoing connection."""
+    """Above those of Ray's workers and clients, and below those that the kernel gives to any outgoing connection."""
 
     def is_free(port):
         with suppress(OSError), socket.create_server((HOST, port)):
             return True
 
-    candidates = secrets.SystemRandom().sample(range(20_000, 32_000), 500)
+    candidates = secrets.SystemRandom().sample(range(24_000, 32_000), 500)
     return list(itertools.islice(filter(is_free, candidates), count))
 
 
@@ -181,8 +181,10 @@ class RayCluster(Server):
             "PYTHONPATH": str(ROOT),
             "RAY_health_check_initial_delay_ms": "0",
             "RAY_health_check_period_ms": "1000",
+            "GRPC_ENABLE_FORK_SUPPORT": "0",  # its handlers can crash the server that Ray forks for a client
             # A busy machine must not look like a fault.
             "RAY_memory_monitor_refresh_ms": "0",
+            "RAY_CLIENT_SERVER_CHECK_CHANNEL_TIMEOUT_S": "120",
             "RAY_raylet_start_wait_time_s": "180",
             "RAY_worker_register_timeout_seconds": "180",
         }

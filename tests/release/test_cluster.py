@@ -11,6 +11,9 @@ import numpy as np
 import onnx
 import pytest
 
+from orchestrator.cluster import connected
+from orchestrator.job.runner import Runner
+from orchestrator.store.cache import Cache
 from tests.core.endless import endless
 from tests.release.outputs import contents
 from tests.release.servers import HOST, RAY_VARIABLES, RayCluster, free_ports
@@ -77,8 +80,9 @@ def test_fail_fast_cancels_what_is_on_the_cluster(zoo, cluster, local):
 
 @pytest.mark.slow
 def test_a_machine_outside_the_cluster_comes_in_as_a_ray_client(zoo, cluster, local):
-    zoo.cli("run", ".", "--force", "--cluster", cluster.client_address, env=RAY_VARIABLES, exit_code=1)
-    assert outcome(zoo) == local
+    address = cluster.client_address
+    printed = zoo.cli("run", ".", "--force", "--cluster", address, env=RAY_VARIABLES, exit_code=1)
+    assert outcome(zoo) == local and "7 verified" in printed, printed
 
 
 def test_a_zoo_ends_as_it_does_locally_even_if_a_worker_and_a_node_are_killed(zoo, cluster, local):
@@ -137,3 +141,17 @@ def test_an_address_that_leads_nowhere_is_explained(project):
     address = f"{HOST}:{free_ports(1)[0]}"
     assert "No Ray cluster answers" in project.cli("run", ".", "--cluster", address, exit_code=1)
     assert "give HOST:6379" in project.cli("run", ".", "--cluster", "head", exit_code=2)
+
+
+def test_a_join_that_ray_aborts_is_tried_again(project, monkeypatch):
+    ray, faults = pytest.importorskip("ray"), [ConnectionAbortedError("Starting Ray client server failed.")]
+    joined = []
+
+    def init(address, **_):
+        if faults:
+            raise faults.pop()
+        joined.append(address)
+
+    monkeypatch.setattr(ray, "init", init)
+    with connected("auto", Runner(project.out, Cache(project.cache))):
+        assert joined == ["auto"]
