@@ -17,7 +17,7 @@ from orchestrator.normalize.retyping import retype
 from orchestrator.normalize.rules import fusions, layout, softmax
 from orchestrator.normalize.shapes import freeze, pin, write_shapes
 from orchestrator.normalize.simplify import simplify
-from orchestrator.normalize.vendor_forms import dequantizing, tnn
+from orchestrator.normalize.vendor_forms import dequantizing, tnn, unfusing
 
 # Returns what it did, in words for users, or None if there was nothing to do.
 Repair = Callable[[Editor], str | None]
@@ -38,6 +38,7 @@ _BEFORE_LOWERING: dict[str, Repair] = {
     "inline-functions": hygiene.inline_functions,
     "weights-as-inputs": hygiene.unlist_weights,
     "dequantize": dequantizing.dequantize,
+    "unfuse": unfusing.unfuse,
     "known-branches": folding.inline_known_branches,
     "fold-shapes": folding.fold_shapes,
     "fold-constants": folding.fold_constants,

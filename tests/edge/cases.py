@@ -9,10 +9,11 @@ IMAGE, SEQUENCE, WIDE = "float[1,4,6,8] x", "float[1,4,8] x", "float[2,3,2,4,2] 
 STEP = np.float32(0.05)
 
 
-def case(inputs, body, opset=13, result="float", **weights):
+def case(inputs, body, opset=13, **weights):
     """Its output is `y`."""
     domains = ["com.microsoft"] * ("com.microsoft" in body)
-    model = parse(f"({inputs}) => ({result}[] y) {{ {body} }}", opset, 8 + (opset > 18), domains, **weights)
+    model = parse(f"({inputs}) => (float[] y) {{ {body} }}", opset, 8 + (opset > 18), domains, **weights)
+    model.graph.output[0].ClearField("type")
     (y,) = answers(model, sample(model))
     kind = onnx.helper.np_dtype_to_tensor_dtype(y.dtype)
     model.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info("y", kind, y.shape))
@@ -73,6 +74,40 @@ CASES = {
             w=small_bytes(8, 5),
         ),
     ],
+    "unfuse": [
+        case(
+            SEQUENCE,
+            "a = com.microsoft.Gelu(x)  b = com.microsoft.BiasGelu(a, w)  c = com.microsoft.FastGelu(b, w)"
+            "  d = com.microsoft.QuickGelu(c)  e = com.microsoft.SkipLayerNormalization(d, x, w, w)"
+            "  y = com.microsoft.FusedMatMul<transB=1, alpha=0.25>(e, x)",
+            w=(8,),
+        ),
+        case(
+            IMAGE,
+            'c = com.microsoft.FusedConv<activation="Clip", activation_params=[0.0, 6.0]>(x, w)'
+            '  f = Flatten<axis=2>(c)  y = com.microsoft.FusedGemm<activation="LeakyRelu", activation_alpha=0.2>(f, g)',
+            w=(4, 4, 3, 3),
+            g=(24, 3),
+        ),
+    ],
+    "stated-states": [
+        case(
+            "float[3,1,4] x",
+            'y = LSTM<hidden_size=2, direction="bidirectional">(x, w, r, b)',
+            w=(2, 8, 4),
+            r=(2, 8, 2),
+            b=(2, 16),
+        )
+    ],
+    "undilated-pools": [case(IMAGE, "y = MaxPool<kernel_shape=[2,2], dilations=[2,2]>(x)")],
+    "computed-kernels": [
+        case(f"{IMAGE}, float[4,1,3,3] k", "y = Conv<group=4>(x, k)"),
+        case(
+            f"{IMAGE}, float[2,4,2,3] k",
+            "y = Conv<pads=[1,0,0,2], strides=[2,1], dilations=[1,2]>(x, k, b)",
+            b=(2,),
+        ),
+    ],
     "plain-gru": [case("float[3,1,4] x", "y = GRU<hidden_size=5>(x, w, r)", w=(1, 15, 4), r=(1, 15, 5))],
     "single-sequences": [
         case("float[3,2,4] x", "y = LSTM<hidden_size=2>(x, w, r)", w=(1, 8, 4), r=(1, 8, 2))
@@ -97,6 +132,7 @@ CASES = {
         resized('mode="nearest"', 2, 3),
         resized('mode="nearest"', 1.5, 0.75),
         resized('mode="cubic"', 2, 2),
+        case(IMAGE, 'y = Resize<mode="linear">(x, , scales)', scales=np.float32([1, 2, 2, 1])),
     ],
     "plain-norms": [
         case(SEQUENCE, "y = InstanceNormalization(x, w, w)", w=(4,)),
@@ -144,10 +180,10 @@ CASES = {
         case("int64[1,5] x", "y = OneHot(x, depth, values)", depth=4, values=np.float32([-1, 2])),
     ],
     "logic-as-floats": [
-        case(IMAGE, "y = ArgMax<axis=1, keepdims=0>(x)", result="int64"),
+        case(IMAGE, "y = ArgMax<axis=1, keepdims=0>(x)"),
         case(IMAGE, "a = Less(x, w)  b = Not(a)  y = Where(b, x, w)", w=(8,)),
         *(
-            case(IMAGE, f"a = Mul(x, k)  i = Cast<to=7>(a)  y = {kind}(i, d)", 13, "int64", k=1 / STEP, d=d)
+            case(IMAGE, f"a = Mul(x, k)  i = Cast<to=7>(a)  y = {kind}(i, d)", k=1 / STEP, d=d)
             for kind, d in (("Div", 7), ("Div", -3), ("Mod", 7))
         ),
     ],

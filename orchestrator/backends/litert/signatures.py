@@ -10,6 +10,11 @@ SIGNATURES = (
         r"flatbuffer_direct validation failed: op=(?P<subject>\w+)",
         "onnx2tf cannot convert a node of the operator {subject}",
     ),
+    Signature(
+        diagnosis.UNSUPPORTED_OP,
+        r"NotImplementedError: (?P<subject>Loop) WHILE lowering",
+        "onnx2tf cannot convert this form of {subject}",
+    ),
     symptom(r"XNNPack delegate failed to reshape runtime", "the shapes in the artifact do not fit together"),
     success(r"Float32 tflite output complete!", "onnx2tf converted the model"),
 )

@@ -79,6 +79,7 @@ DECOMPOSITIONS: dict[str, Rule] = {
     "Einsum": einsum.einsum,
     "Gemm": einsum.gemm,
     "GridSample": sampling.grid_sample,
+    "Hardmax": softmax.hardmax,
     "QuantizeLinear": quantized.quantize,
     "Resize": resize.as_products,
     "STFT": signal.stft,

@@ -45,6 +45,38 @@ def unroll(op: Builder, node: ir.Node) -> Outputs:
     return [*carried, *(op.stack(steps, 0) for steps in zip(*turns, strict=True))]
 
 
+def unroll_scan(op: Builder, node: ir.Node) -> Outputs:
+    if op.opset < 9:
+        raise Cannot("it has the form from before opset 9")
+    count, body = attribute(node, "num_scan_inputs"), node.attributes["body"].as_graph()
+    carried, scanned = operands(node)[:-count], operands(node)[-count:]
+
+    def ways(side: str, length: int) -> list[tuple[int, int]]:
+        """The axis of each tensor, and whether it runs backwards."""
+        axes, backwards = (
+            attribute(node, f"scan_{side}_{what}", [0] * length) for what in ("axes", "directions")
+        )
+        return list(zip(axes, backwards, strict=True))
+
+    read = ways("input", count)
+    length, turns = op.size(scanned[0], read[0][0]), []
+    if not 0 < length <= LONGEST_UNROLLED:
+        raise Cannot(f"its {length} turns are too many to unroll")
+    for turn in range(length):
+        slices = [
+            op.Gather(value, length - 1 - turn if backwards else turn, axis=op.positive(value, axis))
+            for value, (axis, backwards) in zip(scanned, read, strict=True)
+        ]
+        results = splice_copy(op, body, [*carried, *slices])
+        carried = list(results[: len(carried)])
+        turns.append(results[len(carried) :])
+    written = zip(zip(*turns, strict=True), ways("output", len(turns[0])), strict=True)
+    return [
+        *carried,
+        *(op.stack(steps[:: -1 if backwards else 1], axis) for steps, (axis, backwards) in written),
+    ]
+
+
 def _elements(op: Builder, sequence: Any) -> list[ir.Value]:
     appended: list[ir.Value] = []
     while (node := sequence.producer()) and is_op(node, "SequenceInsert") and operands(node, 3)[2] is None:
@@ -84,6 +116,7 @@ DECOMPOSITIONS: dict[str, Rule] = {
     "ConcatFromSequence": _joined,
     "If": both_branches,
     "Loop": unroll,
+    "Scan": unroll_scan,
     "SequenceAt": _at,
     "SequenceLength": lambda op, node: op.constant(len(_elements(op, node.inputs[0])), ir.DataType.INT64),
 }

@@ -50,5 +50,14 @@ def spelt_out(op: Builder, node: ir.Node) -> Outputs:
     return op.Div(powers, total) if node.op_type == "Softmax" else op.Sub(shifted, op.Log(total))
 
 
+def hardmax(op: Builder, node: ir.Node) -> Outputs:
+    (x,), flattens = operands(node, 1), _flattens(op, node)
+    axis = op.positive(x, attribute(node, "axis", 1 if flattens else -1))
+    rows, axis = (op.Flatten(x, axis=axis), 1) if flattens else (x, axis)
+    every = op.Reshape(op.Range(0, op.dim(rows, axis), 1), [-1] + [1] * (op.rank(rows) - axis - 1))
+    hot = op.cast(op.Equal(op.ArgMax(rows, axis=axis), every), op.dtype(x))
+    return op.reshape_like(hot, x) if flattens else hot
+
+
 def _flattens(op: Builder, node: ir.Node) -> bool:
     return version_of(node, op.model) < 13

@@ -22,10 +22,13 @@ from orchestrator.normalize.vendor_forms import (
 FORMS: dict[str, Rule] = {
     "plain-gru": arithmetic.reset_after_product,
     "single-sequences": arithmetic.single_sequences,
+    "stated-states": arithmetic.stated_states,
     "explicit-padding": windows.explicit_padding,
     "even-padding": windows.even_padding,
     "windows-in-2d": plain_windows.in_two_dimensions,
     "undilated-deconvolution": windows.undilated_deconvolution,
+    "undilated-pools": windows.undilated_pools,
+    "computed-kernels": windows.computed_kernels,
     "plain-resize": windows.plain_resize,
     "plain-norms": arithmetic.plain_norms,
     "plain-products": arithmetic.plain_products,

@@ -7,7 +7,7 @@ import numpy as np
 import onnx_ir as ir
 
 from orchestrator.normalize.builder import Builder, Outputs
-from orchestrator.normalize.nodes import attribute, is_op, operands
+from orchestrator.normalize.nodes import attribute, attributes, is_op, operands
 from orchestrator.normalize.rules import einsum, elementwise, norms, recurrent
 from orchestrator.normalize.vendor_forms.ranks import view
 from orchestrator.normalize.vendor_forms.reading import REDUCTIONS, RESHAPES, reduced_axes, setting
@@ -140,6 +140,18 @@ def single_sequences(op: Builder, node: ir.Node) -> Outputs | None:
     if is_op(node, "RNN", "GRU", "LSTM") and op.size(operands(node)[0], 1) > 1:
         return recurrent.unroll(op, node)
     return None
+
+
+def stated_states(op: Builder, node: ir.Node) -> Outputs | None:
+    """MNN crashes on some recurrences that leave their first state to be zero."""
+    if not is_op(node, "LSTM") or attribute(node, "layout") or None not in operands(node, 7)[5:]:
+        return None
+    x, w, r, bias, lengths, h, c, peepholes = operands(node, 8)
+    directions, rows, width = op.sizes(r)
+    zeros = op.constant(np.zeros((directions, op.size(x, 1), width)), op.dtype(x))
+    bias = bias or op.constant(np.zeros((directions, 2 * rows)), op.dtype(x))
+    inputs = (x, w, r, bias, lengths, h or zeros, c or zeros, peepholes)
+    return op.several("LSTM", 3, *inputs, **attributes(node))[: len(node.outputs)]
 
 
 def computed_outputs(op: Builder, node: ir.Node) -> Outputs | None:

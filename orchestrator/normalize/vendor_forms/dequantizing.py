@@ -171,7 +171,9 @@ def _wrapped(op: Builder, node: ir.Node) -> Outputs:
     reals = [_real(op, *triples[start : start + 3]) for start in range(0, len(triples), 3)]
     version = settings.pop("opset", op.opset)  # which meaning a Softmax has
     made = op.make(kind, 1, *reals, **settings)
-    made.version = version if kind == "Softmax" else made.version
+    if kind == "Softmax":
+        made.version = version
+        scale = op.Div(1, op.Floor(op.Div(1, scale)))  # as onnxruntime takes it
     return _result(op, node, op.Div(op.add(made)[0], _shaped(op, scale)), zero)
 
 

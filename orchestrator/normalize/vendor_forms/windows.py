@@ -1,11 +1,15 @@
 """Convolutions, pools and resizing, in the forms that every converter has."""
 
+import functools
+import itertools
+
 import numpy as np
 import onnx_ir as ir
 
 from orchestrator.normalize.builder import Builder, Outputs
 from orchestrator.normalize.nodes import attribute, is_op, is_used, operands, version_of
 from orchestrator.normalize.rules import pooling, resize
+from orchestrator.normalize.vendor_forms import plain_windows
 from orchestrator.normalize.vendor_forms.reading import take
 
 _WINDOWED = ("Conv", "ConvTranspose", "AveragePool", "MaxPool")
@@ -63,11 +67,49 @@ def undilated_deconvolution(op: Builder, node: ir.Node) -> Outputs | None:
     return op.like(node, x, spread, bias, kernel_shape=spread.shape[2:], dilations=None)
 
 
+def undilated_pools(op: Builder, node: ir.Node) -> Outputs | None:
+    is_dilated = is_op(node, "MaxPool") and set(attribute(node, "dilations", [1])) != {1}
+    return plain_windows.plain(op, node) if is_dilated else None
+
+
+def computed_kernels(op: Builder, node: ir.Node) -> Outputs | None:
+    """A convolution of two computed tensors, as in trackers: one product for each place in the kernel."""
+    x, weights, bias = operands(node, 3)
+    if not is_op(node, "Conv") or op.facts[weights].constant or _is_quantized(weights):
+        return None
+    if attribute(node, "auto_pad", "NOTSET") != "NOTSET" or op.size(x, 0) != 1:
+        return None
+    (filters, depth, *kernel), groups = op.sizes(weights), attribute(node, "group", 1)
+    sizes, ones = op.sizes(node.outputs[0]), [1] * len(kernel)
+    if any(pads := attribute(node, "pads", ())):
+        x = op.Pad(x, pads=[0, 0, *pads[: len(kernel)], 0, 0, *pads[len(kernel) :]])
+    taps, terms = op.Reshape(weights, [1, filters, depth, -1]), []
+    strides, dilations = (attribute(node, name, ones) for name in ("strides", "dilations"))
+    for number, place in enumerate(itertools.product(*map(range, kernel))):
+        seen = x
+        for axis, (start, step) in enumerate(
+            zip(np.multiply(place, dilations).tolist(), strides, strict=True), 2
+        ):
+            seen = take(op, seen, axis, range(start, start + (sizes[axis] - 1) * step + 1, step))
+        tap = op.Reshape(take(op, taps, 3, range(number, number + 1)), [1, groups, -1, depth])
+        terms.append(op.MatMul(tap, op.Reshape(seen, [1, groups, depth, -1])))
+    y = op.Reshape(functools.reduce(op.Add, terms), sizes)
+    return y if bias is None else op.Add(y, op.Reshape(bias, [1, filters, *ones]))
+
+
+def _is_quantized(weights: ir.Value) -> bool:
+    source = weights.producer()
+    return source is not None and is_op(source, "DequantizeLinear")
+
+
 def plain_resize(op: Builder, node: ir.Node) -> Outputs | None:
     """Only PyTorch's ways to resize an image stay. The others become lookups or matrix products."""
     if not is_op(node, "Resize", "Upsample"):
         return None
     x, mode = operands(node)[0], attribute(node, "mode", "nearest")
+    kept = zip(op.shape(x)[:2], op.shape(node.outputs[0])[:2], strict=False)
+    if any(isinstance(old, int) and isinstance(new, int) and old != new for old, new in kept):
+        return resize.as_products(op, node)  # of the batch or the channels
     if version_of(node, op.model) < 11:
         return None if mode == "nearest" else resize.as_products(op, node)
     transform = attribute(node, "coordinate_transformation_mode", "half_pixel")
