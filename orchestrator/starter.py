@@ -18,6 +18,8 @@ source: {source}
 {inputs}
 # Real inputs make the check stronger. Without them it uses generated ones.
 # samples: samples/*.npz
+# For images, say how the model takes one: it gets (pixel - mean) * scale.
+# preprocess: {{resize: letterbox, channels: rgb, mean: 0, scale: 1/255}}
 
 # `convert toolchains` lists what can stand here.
 targets:
