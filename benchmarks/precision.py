@@ -35,7 +35,9 @@ def install_peers(folder: Path) -> list[str | Path]:
         uv = [sys.executable, "-m", "uv", "--quiet"]
         pins = [f"{name}=={toolchains.get(name).version}" for name in TOOLCHAINS]
         subprocess.run([*uv, "venv", folder], check=True)
-        subprocess.run([*uv, "pip", "install", "--python", folder, "nncf", "onnx", "sympy", *pins], check=True)
+        subprocess.run(
+            [*uv, "pip", "install", "--python", folder, "nncf", "onnx", "sympy", *pins], check=True
+        )
     return [folder / "bin/python", PEER]
 
 
@@ -60,7 +62,7 @@ def main(path: Path, out: Path) -> None:
 
     def row(route: str, artifact: Path, size: int, seconds: float) -> None:
         answers = out / f"answers-{path.stem}-{route}"
-        subprocess.run([*peer, "run", artifact, out / "unseen.npy", answers], check=True)
+        subprocess.run([*peer, "run", artifact, out / "unseen.npy", answers], check=True, capture_output=True)
         score = tasks.Score(task)
         actual = list(score.watch(expected, SampleFolder(answers)))
         error = max(it.relative for it in compare(expected, actual, tolerance_for("int8")).errors)
@@ -73,9 +75,19 @@ def main(path: Path, out: Path) -> None:
         print(f"{result.dir}: {result.status}", result.reason or "", *manifest.repairs[-1:], *manifest.notes)
         name = result.target
         if result.ok:
-            row(name, out / result.dir / TOOLCHAINS[name], max(file.size for file in manifest.files), result.seconds)
-        default, started = out / f"{path.stem}-default{'.xml' if name == 'openvino' else '.onnx'}", time.monotonic()
-        subprocess.run([*peer, "quantize", model, out / "calibration.npy", default], check=True, capture_output=True)
+            row(
+                name,
+                out / result.dir / TOOLCHAINS[name],
+                max(file.size for file in manifest.files),
+                result.seconds,
+            )
+        default, started = (
+            out / f"{path.stem}-default{'.xml' if name == 'openvino' else '.onnx'}",
+            time.monotonic(),
+        )
+        subprocess.run(
+            [*peer, "quantize", model, out / "calibration.npy", default], check=True, capture_output=True
+        )
         weights = default.with_suffix(".bin") if name == "openvino" else default
         row(f"{name}'s default", default, weights.stat().st_size, time.monotonic() - started)
 

@@ -1,7 +1,7 @@
 """For `benchmarks.precision`: each vendor's quantizer with its defaults, and its runtime.
 
-    vendor_int8.py quantize MODEL SAMPLES.npy RESULT
-    vendor_int8.py run ARTIFACT SAMPLES.npy FOLDER
+vendor_int8.py quantize MODEL SAMPLES.npy RESULT
+vendor_int8.py run ARTIFACT SAMPLES.npy FOLDER
 """
 
 import json

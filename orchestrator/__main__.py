@@ -1,14 +1,12 @@
-"""The program's entry. Most of a short command's time is start-up, which this trims."""
+"""Where the program starts, under each of its names."""
 
 import gc
-import os
+
+from orchestrator.quick_start import trim_interpreter
 
 
 def main() -> None:
-    # Imports make many objects and no garbage.
-    gc.set_threshold(200_000)
-    # The search for plugins reads the metadata of every installed package.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    trim_interpreter()
     try:
         from orchestrator import cli
 

@@ -9,6 +9,7 @@ import typer
 
 from orchestrator.cli.options import Shapes
 from orchestrator.errors import RepairRefused, UsageError
+from orchestrator.quick_start import import_onnx_ir
 
 if TYPE_CHECKING:
     import onnx_ir as ir
@@ -24,6 +25,7 @@ def inspect(
     shape: Shapes = None,
 ) -> None:
     """Show a model's inputs, outputs, versions and operators."""
+    import_onnx_ir()
     from orchestrator import toolchains
     from orchestrator.graph import files
     from orchestrator.normalize.checked import shapes_to_pin
@@ -82,6 +84,7 @@ def normalize(
     ] = None,
 ) -> None:
     """Repair a model, and check that it still gives the same answers."""
+    import_onnx_ir()
     from orchestrator import toolchains
     from orchestrator.limits import Limits
     from orchestrator.normalize.checked import normalize_file, tightened

@@ -101,7 +101,7 @@ def tensors(model: ir.Model) -> Iterator[ir.TensorProtocol]:
         for node in body.all_nodes():
             for attribute in node.attributes.values():
                 if attribute.type == ir.AttributeType.TENSOR and not attribute.is_ref():
-                    yield attribute.as_tensor()
+                    yield attribute.value  # `as_tensor` checks a protocol, which is slow
 
 
 def _external_tensors(model: ir.Model) -> Iterator[ir.ExternalTensor]:

@@ -25,6 +25,9 @@ from orchestrator.verify.bindings import from_artifact, to_artifact
 from orchestrator.verify.compare import Comparison
 from orchestrator.verify.reference import Runner
 
+# These change what the file says about shapes, and no node or weight.
+_DECLARING = {"pin-shapes", "stale-shapes"}
+
 
 @dataclass(frozen=True)
 class Approach:
@@ -63,7 +66,8 @@ class Candidate:
 
     def check(self, saved: Path) -> None:
         """Refuse repairs that change the answers, before any converter sees them."""
-        if not self.repairs:
+        names = list(dict.fromkeys(line.partition(":")[0] for line in self.repairs))
+        if _DECLARING.issuperset(names):
             return
         baseline = self.baseline
         comparison = None if baseline.unrunnable else self.compare(saved)
@@ -75,9 +79,8 @@ class Candidate:
                 baseline.model, saved, inputs=baseline.given, names=self.names, shapes=shapes, frozen=frozen
             )
         if comparison.verdict == "mismatch":
-            names = ", ".join(dict.fromkeys(line.partition(":")[0] for line in self.repairs))
             raise RepairRefused(
-                f"The repairs ({names}) would change the model's answers: {comparison.reason}"
+                f"The repairs ({', '.join(names)}) would change the model's answers: {comparison.reason}"
             )
 
     def bind(self, artifact: Artifact) -> Artifact:

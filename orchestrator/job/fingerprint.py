@@ -59,7 +59,7 @@ def take(job: Job, list_weights: Callable[[Path], list[str]]) -> Fingerprint:
     elif source.outputs or source.signature:
         raise UsageError("A source's `outputs` and `signature` are for TensorFlow models. Remove them.")
     elif (locations := digests.recall(topic)) is None:
-        locations = json.dumps(list_weights(model))
+        locations = json.dumps(list_weights(model) if _may_have_weight_files(model) else [])
         if digests.stamp(model) == stamps[model]:
             digests.remember(topic, locations)
     for location in filter(stays_inside, json.loads(locations or "[]")):
@@ -108,6 +108,17 @@ def take(job: Job, list_weights: Callable[[Path], list[str]]) -> Fingerprint:
     return Fingerprint(
         model, origin, samples, files, *hashes, stamps, tensorflow.is_saved_model(uri), pipeline
     )
+
+
+def _may_have_weight_files(model: Path) -> bool:
+    """A tensor names its file under the key `location`, and a search for that is quicker than parsing."""
+    tail = b""
+    with model.open("rb") as file:
+        while chunk := file.read(1 << 18):
+            if b"location" in tail + chunk:
+                return True
+            tail = chunk[-8:]
+    return False
 
 
 def option_files(job: Job) -> dict[str, Path]:

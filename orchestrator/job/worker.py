@@ -1,5 +1,6 @@
 """The process that does a job's heavy work, so that a model that crashes onnxruntime takes only it down."""
 
+import gc
 import os
 import pickle
 import select
@@ -15,6 +16,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
+from orchestrator import quick_start
 from orchestrator.errors import ConvertError, ModelError, explain
 
 Tell = Callable[[str], None]
@@ -88,6 +90,7 @@ class Worker:
                         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
                         "TMPDIR": str(self.folder / "tmp"),
                         "OPENBLAS_NUM_THREADS": "1",  # its idle threads spin
+                        "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # weights fault in by the megabyte
                     },
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
@@ -139,7 +142,10 @@ def _serve() -> None:
         finally:
             os._exit(0)  # the run is over, or was killed
 
+    quick_start.trim_interpreter()
+    quick_start.import_onnx_ir()
     tasks = import_module("orchestrator.job.tasks")
+    gc.freeze()
     threading.Thread(target=listen, daemon=True).start()
     while True:
         task, arguments = requests.get()

@@ -84,11 +84,8 @@ class OpenVino(Backend):
             halve(step.folder, step.model, step.in_fp32)
 
         tensors = {**graph.inputs, **graph.outputs} if graph else {}
-        step.script(
-            "describe.py",
-            [tensors.get(port.name, port.name) for port in (*artifact.inputs, *artifact.outputs)],
-        )
-        found, transposed = step.reply(), bool(graph) and year < 2022
+        names = [tensors.get(port.name, port.name) for port in (*artifact.inputs, *artifact.outputs)]
+        found, transposed = _describe(step, names), bool(graph) and year < 2022
         # An input that nothing reads is dropped.
         artifact.inputs = _bind(artifact.inputs, found["inputs"], tensors, transposed)
         if pipeline:
@@ -108,6 +105,18 @@ class OpenVino(Backend):
 
 def _year(toolchain: Toolchain) -> int:
     return int(toolchain.version[:4])
+
+
+def _describe(step: Conversion, names: list[str]) -> Any:
+    if _year(step.toolchain) < 2022:
+        step.script("describe.py", names)
+        return step.reply()
+    from orchestrator.backends.openvino import ports
+
+    try:
+        return ports.read(step.folder / "model.xml")
+    except SyntaxError:  # a name with a character that XML cannot hold
+        raise _lost("its form as XML") from None
 
 
 def _reverse_channels(step: Conversion, artifact: Artifact) -> None:

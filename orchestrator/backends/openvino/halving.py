@@ -8,6 +8,8 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 import onnx_ir as ir
 
+from orchestrator.backends.openvino.ports import names
+
 _FEWEST = 16  # elements. Smaller constants are scales, sizes and epsilons, and cost nothing in fp32
 _HALF = np.finfo(np.float16)
 
@@ -60,9 +62,7 @@ def _layers_of(net: Element, model: ir.Model, kept: Sequence[ir.Node]) -> set[El
         sources.setdefault(layers[edge.get("to-layer")], []).append(layers[edge.get("from-layer")])
     tensors = {value.name for node in model.graph for value in node.outputs}
     ports = ((layer, port) for layer in layers.values() for port in layer.findall("output/port"))
-    by_tensor = {
-        name: layer for layer, port in ports for name in port.get("names", "").split(",") if name in tensors
-    }
+    by_tensor = {name: layer for layer, port in ports for name in names(port) if name in tensors}
     borders = {layer for layer in by_tensor.values() if layer.get("type") != "Const"}
     pending = [by_tensor[name] for node in kept for name in _next_named(node, by_tensor)]
     found = set(pending)
@@ -72,11 +72,11 @@ def _layers_of(net: Element, model: ir.Model, kept: Sequence[ir.Node]) -> set[El
     return found
 
 
-def _next_named(node: ir.Node, names: Collection[str]) -> Iterator[str]:
+def _next_named(node: ir.Node, known: Collection[str]) -> Iterator[str]:
     pending, seen = [node], {node}
     while pending:
         for value in pending.pop().outputs:
-            if value.name in names:
+            if value.name in known:
                 yield str(value.name)
             else:
                 pending += (new := set(value.consumers()) - seen)

@@ -1,4 +1,4 @@
-"""Reads from model.xml how its inputs and outputs are named, typed and shaped."""
+"""Asks the runtime of 2021 how the IR's inputs and outputs are named, typed and shaped."""
 
 from contextlib import suppress
 from typing import Any, Dict, List
@@ -8,19 +8,6 @@ import numpy as np
 import runtime
 
 _TYPES_2021 = {"FP32": "f4", "FP16": "f2", "FP64": "f8", "I32": "i4", "I64": "i8", "U8": "u1", "I8": "i1"}
-
-
-def by_tensor_names(ports: Any) -> Dict[str, Any]:
-    """A port can carry several names."""
-    return {
-        name: {
-            "artifact_name": name,
-            "artifact_dtype": np.dtype(port.get_element_type().to_dtype()).name,
-            "shape": list(port.get_shape()) if port.get_partial_shape().is_static else None,
-        }
-        for port in ports
-        for name in sorted(port.get_names())
-    }
 
 
 def by_layer_names(network: Any, ports: Dict[str, Any], names: List[str]) -> Dict[str, Any]:
@@ -39,12 +26,7 @@ def by_layer_names(network: Any, ports: Dict[str, Any], names: List[str]) -> Dic
     return found
 
 
-core = runtime.core()
-if runtime.is_2021(core):
-    network, names = core.read_network("model.xml", "model.bin"), exchange.settings()
-    inputs = by_layer_names(network, network.input_info, names)
-    outputs = by_layer_names(network, network.outputs, names)
-else:
-    model = core.read_model("model.xml")
-    inputs, outputs = by_tensor_names(model.inputs), by_tensor_names(model.outputs)
+network, names = runtime.core().read_network("model.xml", "model.bin"), exchange.settings()
+inputs = by_layer_names(network, network.input_info, names)
+outputs = by_layer_names(network, network.outputs, names)
 exchange.reply({"inputs": inputs, "outputs": outputs})
