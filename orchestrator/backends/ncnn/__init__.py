@@ -4,9 +4,7 @@ import re
 
 from orchestrator.backends.base import Artifact, Backend, Conversion, Inference
 from orchestrator.backends.ncnn.signatures import SIGNATURES
-from orchestrator.diagnosis import Finding as Finding
 from orchestrator.manifest import Binding
-from orchestrator.recipe import Section as Section
 
 _FILES = ["model.ncnn.param", "model.ncnn.bin"]
 # In the example program that pnnx writes, which is the only place where it says this.

@@ -1,7 +1,9 @@
 """What pnnx and ncnn say when something is wrong."""
 
 from orchestrator import diagnosis
-from orchestrator.diagnosis import Signature, banner
+from orchestrator.diagnosis import Signature, banner, failure, success
+
+_ADVICE = "`convert normalize --for ncnn` rewrites most operators that it lacks."
 
 SIGNATURES = (
     banner(r"pnnxparam = |############# pass_(?:level\d|ncnn)"),
@@ -10,6 +12,19 @@ SIGNATURES = (
         diagnosis.UNSUPPORTED_OP,
         r"layer (?P<subject>[A-Z]\w+) not exists or registered",
         "ncnn lacks the operator {subject}",
+        advice=_ADVICE,
+    ),
+    Signature(
+        diagnosis.UNSUPPORTED_OP,
+        r"todo (?P<subject>[A-Z]\w+)(?:\s{0,2}todo \w{1,40}){0,40}\s{0,2}#{13} pass_ncnn",
+        "ncnn lacks the operator {subject}",
+        advice=_ADVICE,
+    ),
+    Signature(
+        diagnosis.UNSUPPORTED_OP,
+        r"[\w.]+:(?P<subject>\w+)\(-1\) is not a registered function/op",
+        "pnnx does not know the operator {subject}",
+        advice=_ADVICE,
     ),
     Signature(
         diagnosis.UNSUPPORTED_OP,
@@ -28,4 +43,7 @@ SIGNATURES = (
         subject="unit-batch",
     ),
     Signature("not-a-model", r"read_proto_from_binary failed", "pnnx cannot read the file as an ONNX model"),
+    success(r"memory OPS = ", "pnnx finished", "It does so even if ncnn cannot load the result."),
+    failure(r"ort (?:Run|CreateSession) failed", "pnnx could not run the model to learn its shapes"),
+    failure(r"ncnn failed to load the model", "ncnn did not load the model"),
 )

@@ -1,13 +1,11 @@
 """A context binary for Qualcomm's Hexagon NPU, through onnxruntime's QNN provider."""
 
-from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from pydantic import Field
 
 from orchestrator.backends.base import Artifact, Backend, Conversion, Inference
 from orchestrator.backends.qnn.signatures import SIGNATURES
-from orchestrator.diagnosis import Finding
 from orchestrator.recipe import Section
 
 
@@ -32,11 +30,6 @@ class Qnn(Backend):
 
     def infer(self, step: Inference) -> None:
         step.script("infer.py", _provider_options(step.options))
-
-    def other_options(
-        self, options: QnnOptions, findings: Sequence[Finding]
-    ) -> Iterator[tuple[str, QnnOptions]]:
-        return iter(())
 
 
 def _provider_options(options: QnnOptions) -> dict[str, str]:

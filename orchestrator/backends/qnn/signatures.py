@@ -1,10 +1,10 @@
 """What onnxruntime's QNN provider says when something is wrong."""
 
 from orchestrator import diagnosis
-from orchestrator.diagnosis import Signature, banner, symptom
+from orchestrator.diagnosis import Signature, banner, failure, success
 
 SIGNATURES = (
-    banner(r"QNN[ -]EP|QNNExecutionProvider"),
+    banner(r"QNN[ -]EP|QNNExecutionProvider|qnn_execution_provider\.cc"),
     Signature(diagnosis.DYNAMIC_SHAPE, r"Cannot get shape", "QNN needs the shape of every tensor"),
     Signature(
         diagnosis.UNSUPPORTED_OP,
@@ -23,7 +23,14 @@ SIGNATURES = (
         "the context binary does not load, because the model lists its weights as inputs",
         subject="weights-as-inputs",
     ),
-    symptom(
+    Signature(
+        "qnn-notice",
+        r"File mapped weights feature is only available|EPContext encryption config unavailable",
+        "a feature that only other platforms have is off, which is harmless",
+        "info",
+    ),
+    success(r"QNN compiled the model", "QNN compiled the model"),
+    failure(
         r"fallback to CPU EP has been explicitly disabled|not all nodes are supported by QNN-EP",
         "some nodes cannot run on the NPU",
     ),

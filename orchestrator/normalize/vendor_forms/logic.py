@@ -11,7 +11,7 @@ import onnx_ir as ir
 
 from orchestrator.normalize.builder import Builder, Outputs
 from orchestrator.normalize.editor import Editor
-from orchestrator.normalize.nodes import Cannot, attribute, attributes, counted, is_op, operands
+from orchestrator.normalize.nodes import Cannot, attribute, attributes, is_op, operands
 from orchestrator.normalize.vendor_forms.ranks import view
 from orchestrator.normalize.vendor_forms.reading import RESHAPES
 
@@ -122,9 +122,7 @@ def float_ports(editor: Editor) -> str | None:
         return None
     editor.refresh()
     editor.apply(_without_idle_cast, "remove the casts")
-    return f"changed {counted(count, 'input or output')} to float32".replace(
-        "input or outputs", "inputs or outputs"
-    )
+    return f"changed {count} of the inputs and outputs to float32"
 
 
 def _without_idle_cast(op: Builder, node: ir.Node) -> Outputs | None:

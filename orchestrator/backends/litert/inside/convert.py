@@ -82,7 +82,7 @@ def write_and_stop(schema_tflite: Any, model_ir: ModelIR, **_: Any) -> None:
     exchange.reply(
         {name: model_ir.tensors[name].dtype.lower() for name in model_ir.inputs + model_ir.outputs}
     )
-    print("Float32 tflite output complete!")
+    print("onnx2tf wrote model.tflite")
     sys.exit()
 
 
