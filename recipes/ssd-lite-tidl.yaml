@@ -1,7 +1,8 @@
 # SSD-Lite MobileNetV2 512x512 (od-8020 in TI's model zoo, trained on COCO) for TI's Edge AI apps.
-# Put the zoo's .onnx and .prototxt in models/, and 40 or more preprocessed pictures in samples/ssd-lite/.
+# Put the zoo's .onnx and .prototxt in models/, and 40 or more pictures in samples/ssd-lite/.
 source: models/ssd_mobilenetv2_lite_512x512_20201214_model.onnx
-samples: samples/ssd-lite/*.npz  # 1x3x512x512, RGB, divided by 255
+samples: samples/ssd-lite/
+preprocess: {mean: 0, scale: 1/255}  # as in TI's own example. It goes into param.yaml too
 targets:
   - toolchain: tidl-11.0  # the board's Processor SDK
     precision: int8
@@ -13,9 +14,6 @@ targets:
       provider_options:
         "advanced_options:add_data_convert_ops": 3
       deploy:
-        # As in TI's own example. They must match what was done to the samples.
-        mean: [0, 0, 0]
-        scale: [0.003921568627, 0.003921568627, 0.003921568627]
         formatter: DetectionBoxSL2BoxLS  # the model gives score then label; the apps want label then score
         # The model counts its 80 classes from 0. COCO numbers them from 1 to 90, with gaps.
         label_offset: [

@@ -2,8 +2,8 @@
 #   python export.py --weights yolov7-tiny.pt --grid --end2end --simplify --topk-all 100 --img-size 640 640
 # Run this on the machine that will use the engine; on a Jetson, with --executor host.
 source: yolov7-tiny.onnx
-# A detector finds nothing in noise. Each file holds `images`: float32, 1x3x640x640, RGB from 0 to 1.
-samples: yolov7-tiny-samples/*.npz
+samples: yolov7-tiny-samples/ # pictures of what it should find: a detector finds nothing in noise
+preprocess: {resize: letterbox, pad: 0, scale: 1/255} # also goes into DeepStream's config
 targets:
   - toolchain: tensorrt-8.5 # the release that your DeepStream has
     name: deepstream
@@ -11,8 +11,6 @@ targets:
     options:
       deepstream:
         properties:
-          net-scale-factor: 0.00392156862745098 # 1/255
-          maintain-aspect-ratio: 1
           num-detected-classes: 80
           # DeepStream hands the four tensors on as they are, until you name a parser for them:
           # custom-lib-path: libnvds_infercustomparser.so

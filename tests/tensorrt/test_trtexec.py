@@ -1,16 +1,19 @@
 """The whole job against the fake trtexec, which refuses what the real one of each release refuses."""
 
 import configparser
+import re
 import shutil
 
 import numpy as np
 import onnx
 import pytest
 import yaml
+from PIL import Image
 
 from orchestrator.errors import Unavailable
 from orchestrator.executors.gpu import require_gpu
-from tests.support import ROOT
+from tests.precision.models import with_loud_layer_norm
+from tests.support import ROOT, noise
 from tests.tensorrt import models
 
 LENGTHS = {"ids": {"shape": {"min": [1, 2], "opt": [1, 4], "max": [3, 9]}}}
@@ -129,6 +132,27 @@ def test_int8_is_allowed_only_for_a_quantized_graph(project, machine):
     assert "--int8" in machine.builds[0]
 
 
+def test_int8_is_calibrated_in_the_graph_and_not_by_trtexec(project, machine):
+    machine.install("8.6.1")
+    np.savez(project.folder / "real.npz", x=noise(16, 3, 8, 8))
+    manifest = convert(project, models.convolution(name="x"), "tensorrt-8.6", "int8", samples="real.npz")
+    assert manifest.status == "verified", manifest.reason
+    assert manifest.reduction.form == "symmetric" and "--int8" in machine.builds[0]
+
+
+@pytest.mark.parametrize("name", ["norm", "a,b", ""])
+def test_a_layer_that_overflows_is_named_to_trtexec(project, machine, name):
+    machine.install()
+    model = with_loud_layer_norm(fused=True)
+    [norm] = [node for node in model.graph.node if node.name == "norm"]
+    norm.name = name
+    manifest = convert(project, model, precision="fp16")
+    assert manifest.status == "verified", manifest.reason
+    [layers] = [flag for flag in machine.builds[-1] if flag.startswith("--layerPrecisions=")]
+    assert re.fullmatch(r"--layerPrecisions=\w+:fp32", layers) and len(manifest.reduction.kept) == 1
+    assert "--precisionConstraints=obey" in machine.builds[-1]
+
+
 def test_no_driver_is_no_fault_of_the_model(project, machine):
     machine.install(no_driver=True)
     manifest = convert(project, models.convolution())
@@ -162,8 +186,8 @@ def test_yolov7_for_deepstream(project, machine):
     machine.install("8.5.2")
     (project.folder / "yolov7-tiny-samples").mkdir()
     for number in range(3):
-        image = np.random.default_rng(number).random((1, 3, 640, 640), np.float32)
-        np.savez(project.folder / f"yolov7-tiny-samples/{number}.npz", images=image)
+        pixels = np.random.default_rng(number).integers(0, 256, (640, 640, 3), np.uint8)
+        Image.fromarray(pixels).save(project.folder / f"yolov7-tiny-samples/{number}.png")
     manifest, folder = run_ready_recipe(project, "yolov7-tiny-deepstream", models.yolov7_with_nms(640))
     assert (manifest.status, manifest.repairs) == ("verified", []), manifest.reason
     assert [file.path for file in manifest.files] == ["model.onnx_b1_gpu0_fp16.engine", "config_infer.txt"]
@@ -175,8 +199,22 @@ def test_yolov7_for_deepstream(project, machine):
         "batch-size": "1",
         "infer-dims": "3;640;640",
         "net-scale-factor": str(1 / 255),
+        "maintain-aspect-ratio": "1",
     }
     assert expected.items() <= dict(config["property"]).items()
+
+
+def test_deepstream_gets_the_recipes_preprocess_or_says_what_it_cannot_do(project, machine):
+    machine.install()
+    rule = {"channels": "bgr", "mean": [104, 117, 123], "scale": 0.5}
+    manifest = convert(project, models.convolution(), options={"deepstream": True}, preprocess=rule)
+    assert manifest.status == "verified", manifest.reason
+    lines = next(project.out.rglob("config_infer.txt")).read_text().splitlines()
+    assert {"net-scale-factor=0.5", "offsets=104.0;117.0;123.0", "model-color-format=1"} <= set(lines)
+
+    rule["scale"] = [0.1, 0.2, 0.3]
+    manifest = convert(project, models.convolution(), options={"deepstream": True}, preprocess=rule)
+    assert manifest.status == "failed" and "net-scale-factor: 0.2" in manifest.reason
 
 
 def test_wrong_detections_fail(project, machine):

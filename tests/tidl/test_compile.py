@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import pytest
 import yaml
+from PIL import Image
 
 from orchestrator import executors, toolchains
 from tests.support import ROOT, Project, need
@@ -80,7 +81,9 @@ def ready_ssd_recipe(folder):
         (folder / name).mkdir(parents=True)
     onnx.save(models.ssd(), folder / recipe["source"])
     (folder / recipe["targets"][0]["options"]["detection"]["prototxt"]).write_text(models.PROTOTXT)
-    np.savez(folder / "samples/ssd-lite/all.npz", input=models.pictures(8, 512, 512))
+    for number, [picture] in enumerate(models.pictures(8, 512, 512)):
+        pixels = (picture.transpose(1, 2, 0) * 255).astype(np.uint8)
+        Image.fromarray(pixels).save(folder / f"samples/ssd-lite/{number}.bmp")
     return path
 
 

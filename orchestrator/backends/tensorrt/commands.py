@@ -82,7 +82,7 @@ def run_command(
 
 def fits_a_flag(name: str) -> bool:
     """Colons are fine, since trtexec splits at the last one. These have meanings of their own."""
-    return not set(name) & set(",'*")
+    return bool(name) and not set(name) & set(",'*")
 
 
 def sizes(shape: Iterable[int]) -> str:

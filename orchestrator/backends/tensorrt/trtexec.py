@@ -18,9 +18,15 @@ _DATA_DEPENDENT = {"NonMaxSuppression", "NonZero"}
 
 
 def build(step: Conversion) -> Artifact:
-    if awkward := [spec.name for spec in step.inputs if not commands.fits_a_flag(spec.name)]:
-        message = f"trtexec's flags cannot name the input {awkward[0]!r}"
+    by_flags = step.toolchain.forms.get(step.precision) == "named-layers"
+    kept = [node.name or "" for node in step.in_fp32 if by_flags]
+    if awkward := [
+        it for it in (*(spec.name for spec in step.inputs), *kept) if not commands.fits_a_flag(it)
+    ]:
+        message = f"trtexec's flags cannot hold the name {awkward[0]!r}"
         raise StepFailed(Finding(diagnosis.NEEDS_REPAIR, "error", message, subject="plain-names"))
+    layers = list(dict.fromkeys([*step.options.fp32_layers, *kept]))
+    step = replace(step, options=step.options.model_copy(update={"fp32_layers": layers}))
     deployment = step.options.deepstream and deepstream.plan(step, step.options.deepstream)
     engine = deployment.engine if deployment else network.ENGINE
     if step.options.timing_cache:

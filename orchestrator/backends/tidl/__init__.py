@@ -61,10 +61,8 @@ class Tidl(Backend):
         notes = [str(result), *_caveats(step, release, int(settings[provider.FRAMES]))]
         if step.precision == "int8" and not documents:
             notes.append("There is no param.yaml, since TI's apps feed only models of one image.")
-        elif documents and options.deploy.mean is None and options.deploy.scale is None:
-            notes.append(
-                "param.yaml feeds the model raw pixels. Set deploy.mean and deploy.scale if it needs others."
-            )
+        elif documents and not (step.inputs[0].image or options.deploy.mean or options.deploy.scale):
+            notes.append("param.yaml feeds the model raw pixels. If it needs others, add `preprocess`.")
         return Artifact([*files, *documents], step.input_bindings(), step.output_bindings(), details, notes)
 
     def infer(self, step: Inference) -> None:
@@ -107,7 +105,7 @@ def _save_frames(step: Conversion) -> int:
     frames = len(folder.extend(islice(step.calibration(), wanted or _USUAL_FRAMES)))
     if frames < (needed := wanted or 2):
         provider.refuse(
-            f"Too few calibration frames: {frames} of {needed}. Every other sample is kept for verification, "
+            f"Too few calibration frames: {frames} of {needed}. Half of the samples are kept for verification, "
             f"so give at least {2 * needed} `samples`{', or lower calibration_frames' if wanted else ''}."
         )
     return frames

@@ -55,7 +55,7 @@ class Options(Section):
     release: Annotated[str, AfterValidator(release_named)] | None = None
     firmware: Annotated[str, Field(pattern=r"^\d\d(_?\d\d){3}$")] | None = None
     tensor_bits: Literal[8, 16, "auto"] | None = Field(None, description="`auto` tries 8, then 16.")
-    calibration_frames: PositiveInt | None = None
+    calibration_frames: PositiveInt | None = Field(None, le=100)  # half of the samples that int8 reads
     calibration_iterations: PositiveInt = 50
     accuracy_level: Literal[0, 1, 2, 9] = 1
     deny_types: _Names = Field(default_factory=list)

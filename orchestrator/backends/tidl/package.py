@@ -20,7 +20,7 @@ def describe(step: Conversion, soc: str) -> dict[str, Any]:
                 "TI's apps feed one image of 4 dimensions, which this model does not take. Remove `deploy`."
             )
         return {}
-    shape = step.inputs[0].shape
+    shape, deploy = step.inputs[0].shape, _with_preprocess(deploy, step)
     layout = deploy.layout or ("NHWC" if shape[3] <= 4 < shape[1] else "NCHW")
     channels, height, width = (shape[layout.index(axis)] for axis in "CHW")
     for key in ("mean", "scale"):
@@ -63,6 +63,24 @@ def describe(step: Conversion, soc: str) -> dict[str, Any]:
     names = _numbered(deploy.categories) if isinstance(deploy.categories, list) else deploy.categories
     categories = [{"id": number, "name": name, "supercategory": name} for number, name in names.items()]
     return {"param.yaml": param, "dataset.yaml": {"categories": categories}}
+
+
+def _with_preprocess(deploy: Deploy, step: Conversion) -> Deploy:
+    """The recipe's `preprocess` answers what `deploy` leaves open. Both multiply by their scale."""
+    if not (image := step.inputs[0].image):
+        return deploy
+    implied = Deploy(
+        mean=image.mean,
+        scale=image.scale,
+        reverse_channels=image.is_bgr,
+        layout="NCHW" if image.layout == "nchw" else "NHWC",
+        resize=image.rule.shorter_side,
+        resize_with_pad=image.rule.resize == "letterbox",
+        pad_color=image.rule.pad if image.rule.resize == "letterbox" else 0,
+    )
+    return implied.model_copy(
+        update={key: getattr(deploy, key) for key in deploy.model_dump(exclude_defaults=True)}
+    )
 
 
 def _task(step: Conversion) -> str:
