@@ -68,7 +68,7 @@ def test_fp16_halves_the_weights(project, toolchain):
     assert sum(file.size for file in manifest.files) < 0.56 * two_heads().ByteSize()
 
 
-@pytest.mark.parametrize("toolchain", EDGE)
+@pytest.mark.parametrize("toolchain", [it for it in EDGE if it != "mnn"])  # which has Det
 def test_a_lacking_operator_is_named_and_explained(project, toolchain):
     need(toolchain)
     manifest = project.convert(
@@ -79,6 +79,14 @@ def test_a_lacking_operator_is_named_and_explained(project, toolchain):
     cause, *_ = explanation.findings
     assert (explanation.backend, cause.code, cause.subject) == (toolchain, "unsupported-op", "Det")
     assert "failed" in [finding.code for finding in explanation.findings]
+
+
+def test_an_operator_that_mnn_names_in_its_log_is_decomposed(project, monkeypatch):
+    unaware = replace(toolchains.get("mnn"), limits=Limits())
+    monkeypatch.setattr(toolchains, "get", lambda name: unaware)
+    manifest = verified(project, case("float[2,5] x", "y = Hardmax(x)"), "mnn")
+    cause = manifest.attempts[0].findings[0]
+    assert (cause.code, cause.subject, len(manifest.attempts)) == ("unsupported-op", "Hardmax", 2)
 
 
 def cases_of(toolchain):
