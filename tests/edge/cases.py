@@ -145,7 +145,10 @@ CASES = {
     ],
     "powers-as-products": [case(IMAGE, "y = Pow(x, three)", three=np.float32(3))],
     "tanh-gelu": [case(IMAGE, 'y = Gelu<approximate="tanh">(x)', 20)],
-    "small-probabilities": [case(IMAGE, "a = Sub(x, k)  y = Sigmoid(a)", k=np.float32(6))],
+    "small-probabilities": [
+        case(IMAGE, "a = Sub(x, k)  y = Sigmoid(a)", k=np.float32(6)),
+        case(IMAGE, "a = Mul(x, k)  y = Sigmoid(a)", k=np.float32(30)),  # exp(30) is beyond fp16
+    ],
     "channel-prelu": [case(IMAGE, "y = PRelu(x, w)", w=(8,))],
     "image-prelu": [case(SEQUENCE, "y = PRelu(x, w)", w=(4, 1))],
     "two-operands": [case(IMAGE, "n = Neg(x)  y = Max(x, n, w)", w=(8,))],

@@ -34,10 +34,12 @@ def tanh_gelu(op: Builder, node: ir.Node) -> Outputs | None:
 
 
 def small_probabilities(op: Builder, node: ir.Node) -> Outputs | None:
-    """A final Sigmoid as 1 / (1 + exp(-x)). By way of tanh, in fp16, nothing is left of values below 1e-3."""
+    """A final Sigmoid by way of Exp. By way of tanh, in fp16, nothing is left of values below 1e-3."""
     if not is_op(node, "Sigmoid") or not _is_final(node):
         return None
-    return op.Div(1, op.Add(op.Exp(op.Neg(*node.inputs)), 1))
+    [x] = operands(node)
+    # Neither exponent is above zero, so nothing overflows.
+    return op.Div(op.Exp(op.Neg(op.Relu(op.Neg(x)))), op.Add(op.Exp(op.Neg(op.Abs(x))), 1))
 
 
 def _is_final(node: ir.Node) -> bool:
