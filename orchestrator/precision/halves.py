@@ -76,16 +76,22 @@ def split_weights(model: ir.Model, kept: Collection[str]) -> None:
         assert weights
         rest = op.array(weights)
         results: list[ir.Value] = []
-        while len(results) < 2 and (peak := float(np.abs(rest).max())):
+        while len(results) < 2 and (peak := float(np.abs(rest[np.isfinite(rest)]).max(initial=0))):
             # The factor goes on the input, since a converter would fold one on the output back in.
             factor = 2.0 ** math.floor(math.log2(peak))
-            part = (rest / factor).astype(np.float16).astype(np.float32)
+            part = _cut_to_half(rest / factor)
             results.append(op.like(node, _scaled(op, x, factor), part, *([] if results else bias)))
-            rest = rest - part * np.float32(factor)
+            rest = np.nan_to_num(rest, posinf=0, neginf=0) - np.nan_to_num(part, posinf=0, neginf=0) * factor
         return op.Add(*results) if results[1:] else results[0] if results else None
 
     Editor(model).apply(rule, "keep these layers' weights exact")
     model.ir_version = max(model.ir_version, 4)
+
+
+def _cut_to_half(array: np.ndarray) -> np.ndarray:
+    """Towards zero: rounded up, the lowest float32 of an attention mask would become infinite."""
+    half = np.asarray(array, np.float16)
+    return np.where(np.abs(half) > np.abs(array), np.nextafter(half, np.float16(0)), half).astype(np.float32)
 
 
 def has_parts(node: ir.Node) -> bool:

@@ -62,6 +62,16 @@ def test_the_search_finds_the_one_layer_that_spoils_the_answers(project, toolcha
     assert size < 0.6
 
 
+@pytest.mark.parametrize("extreme", [np.finfo(np.float32).min, -np.inf])
+def test_weights_at_the_ends_of_float32_are_split(extreme):
+    weights = np.float32([extreme, 2e38, -1e36])
+    text = "(float[3] x) => (float[3] y) { y = Mul(x, w) }"
+    model = ir.from_proto(onnx_model(text, w=weights))
+    halves.split_weights(model, [study.key(model.graph[0])])
+    answer = Runner(ir.to_proto(model).SerializeToString())({"x": np.ones(3, np.float32)})["y"]
+    np.testing.assert_allclose(answer, weights, rtol=1e-4)
+
+
 def test_a_result_that_stayed_mostly_fp32_says_so(project):
     model = onnx_model("(float[1, 32] x) => (float[1, 16] y) { y = MatMul(x, w) }", w=noise(32, 16) * 1e6)
     manifest = project.convert(model, {"toolchain": "openvino", "precision": "fp16"})
