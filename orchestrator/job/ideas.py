@@ -45,9 +45,10 @@ class Ideas:
         # After the same failure as with other options, the search goes on from those.
         if by_degrees or in_vain:
             return
-        # An operator that the tool lacks, and that no cure could replace, is in every form of the graph.
-        # One that the tool names in its own terms, or makes by fusing others, is a fault to search for.
+        # An operator that the log names is in every tidier graph too, but the tool may refuse just one form of it.
+        # One that the tool names in its own terms, or makes by fusing others, is a fault like any other.
         if not graph.operators.isdisjoint(lacking_operators(failure)):
+            yield from self._by_bisection(failed, attempt, failure)
             return
         for limits in tidied(failed.limits):
             yield replace(failed, limits=limits)

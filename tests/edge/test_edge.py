@@ -136,6 +136,14 @@ def test_litert_takes_channels_last_when_asked(project):
 
 
 @slow
+def test_an_operator_that_litert_refuses_in_one_form_is_rewritten(project):
+    model = case("float[1,8,12] x", "a = Tanh(x)  y = Conv<group=2>(a, w)", w=(8, 4, 3))
+    manifest = verified(project, model, "litert")
+    assert manifest.attempts[0].findings[0].subject == "Conv"
+    assert any(repair.startswith("windows-in-2d") for repair in manifest.repairs)
+
+
+@slow
 def test_an_lstm_in_litert_starts_afresh_at_each_call(project):
     manifest = verified(project, *CASES["stated-states"], "litert")
     assert len(manifest.attempts) == 1 and manifest.samples > 1
