@@ -6,6 +6,16 @@ import sys
 from importlib import import_module
 from types import ModuleType
 
+# For workers and converters.
+QUICK_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",  # its idle threads spin
+    # Tensors fault in by the megabyte, and freed ones are used again.
+    "GLIBC_TUNABLES": ":".join(
+        f"glibc.malloc.{setting}"
+        for setting in ("hugetlb=1", f"mmap_threshold={32 << 20}", f"trim_threshold={128 << 20}")
+    ),
+}
+
 
 def trim_interpreter() -> None:
     # Importing makes many objects and no garbage, and a cache hit is little more than importing.

@@ -68,11 +68,14 @@ class Step:
         self, name: str, settings: object = None, *, env: Mapping[str, str] = {}, check: bool = True
     ) -> Ran:
         """Run a script from the backend's `inside/` folder. It gets `settings` from `exchange.settings()`."""
+        self.stage_scripts()
+        (self.folder / "settings.json").write_text(json.dumps(settings))
+        return self.run("python", name, env=env, check=check)
+
+    def stage_scripts(self) -> None:
         for scripts in (Path(__file__).parent, Path(inspect.getfile(type(self.backend))).parent):
             for script in scripts.glob("inside/*.py"):
                 shutil.copyfile(script, self.folder / script.name)
-        (self.folder / "settings.json").write_text(json.dumps(settings))
-        return self.run("python", name, env=env, check=check)
 
     def reply(self) -> Any:
         """What the last script passed to `exchange.reply`."""
@@ -145,6 +148,10 @@ class Backend(ABC):
     def check(self, toolchain: Toolchain, precision: Precision, options: Any) -> Toolchain:
         """Raise ValueError for settings that do not go together. Return the toolchain as they need it."""
         return toolchain
+
+    def reads_weight_files(self, toolchain: Toolchain) -> bool:
+        """Whether it is as good with `model.onnx.data` as without. That is quicker to write and to read."""
+        return False
 
     def files(self, options: Any) -> list[str]:
         """The user's files that the options name, as written in the recipe."""

@@ -13,6 +13,7 @@ from typing import Any, Protocol
 from orchestrator import diagnosis, executors
 from orchestrator.diagnosis import Finding, StepFailed
 from orchestrator.errors import Unavailable
+from orchestrator.quick_start import QUICK_ENVIRONMENT
 from orchestrator.store import disk
 
 MAX_LOG_MIB = 128
@@ -26,6 +27,7 @@ CLEAN_ENVIRONMENT = {
     "PYTHONHASHSEED": "0",
     "PYTHONUNBUFFERED": "1",
     "NO_COLOR": "1",
+    **QUICK_ENVIRONMENT,
 }
 
 

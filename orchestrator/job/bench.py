@@ -25,6 +25,8 @@ from orchestrator.samples.generate import Sample
 from orchestrator.store import digests, disk
 from orchestrator.verify.bindings import from_artifact, to_artifact
 
+_QUICKLY_EMBEDDED = 16 << 20
+
 
 @dataclass
 class Bench:
@@ -47,10 +49,12 @@ class Bench:
         self.log.unlink(missing_ok=True)
         self.warnings, self.latency_ms = [], None
 
-    def lay_out(self, model: ir.Model, *, external: bool | None = None) -> None:
+    def lay_out(self, model: ir.Model) -> None:
         self.clear()
         self.graph.parent.mkdir()
-        files.save(model, self.graph, external=external)
+        is_large = files.size_of_weights(model) > _QUICKLY_EMBEDDED
+        beside = is_large and self.backend.reads_weight_files(self.order.job.toolchain)
+        files.save(model, self.graph, external=beside or None)
 
     def convert(self, candidate: Candidate, options: Any) -> Artifact:
         """Convert the graph that was laid out, and move the artifact's files to `self.artifact`."""

@@ -89,8 +89,7 @@ class Worker:
                         **os.environ,
                         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
                         "TMPDIR": str(self.folder / "tmp"),
-                        "OPENBLAS_NUM_THREADS": "1",  # its idle threads spin
-                        "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # weights fault in by the megabyte
+                        **quick_start.QUICK_ENVIRONMENT,
                     },
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,

@@ -30,6 +30,9 @@ class OpenVino(Backend):
             raise ValueError("transformations_config applies to the TensorFlow graph. Remove through_onnx")
         return toolchain
 
+    def reads_weight_files(self, toolchain: Toolchain) -> bool:
+        return _year(toolchain) >= FIRST_WITHOUT_MO
+
     def files(self, options: Any) -> list[str]:
         return list(filter(None, [options.pipeline_config, options.own_transformations]))
 
@@ -75,6 +78,7 @@ class OpenVino(Backend):
 
         model = "model.pb" if graph else "model.onnx"
         is_mixed = step.precision == "fp16" and bool(step.in_fp32)
+        step.stage_scripts()
         ran = step.run(*convert_command(year, "fp32" if is_mixed else step.precision, model), *flags)
         step.require(ran, "model.xml")
         (step.folder / "model.bin").touch()  # a graph with no weights may get none

@@ -14,5 +14,6 @@ def convert_command(year: int, precision: Precision, model: str) -> list[str]:
     files = ["--input_model", model, "--output_dir", ".", "--model_name", "model"]
     # `mo` and `mo.py` only start these modules in a second Python.
     if year >= 2022:
-        return ["python", "-m", "openvino.tools.mo.main", *files, f"--compress_to_fp16={half}"]
+        mo = ["quick_mo.py"] if year == 2022 else ["-m", "openvino.tools.mo.main"]
+        return ["python", *mo, *files, f"--compress_to_fp16={half}"]
     return ["python", "-m", "mo.main", *files, "--data_type", "FP16" if half else "FP32"]

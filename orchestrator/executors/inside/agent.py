@@ -6,6 +6,7 @@ however `convert` ends, it kills what is running and exits.
 """
 
 import ctypes
+import gc
 import glob
 import importlib
 import json
@@ -93,12 +94,17 @@ def serve() -> Dict[str, Any]:
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     prctl(_SET_CHILD_SUBREAPER, 1)  # so that daemons cannot slip away
+    gc.disable()  # importing makes many objects and no garbage
     try:
         for module in sys.argv[1:]:
             importlib.import_module(module)
     except Exception:
         print(json.dumps({"error": traceback.format_exc().splitlines()[-1]}), file=replies)
         sys.exit(1)
+    if sys.version_info >= (3, 7):
+        gc.freeze()  # or each command would copy the modules' memory in searching it
+    gc.enable()
+    gc.set_threshold(50_000)
     wakeup, alarm = os.pipe()
     os.set_blocking(alarm, False)
     signal.set_wakeup_fd(alarm)
