@@ -129,6 +129,7 @@ class Inference(Step):
     artifact: Artifact
     samples: SampleFolder
     answers: SampleFolder
+    threads: int = 0  # its share of the cores. 0 is all of them
 
 
 class Backend(ABC):
@@ -143,7 +144,8 @@ class Backend(ABC):
 
     def infer(self, step: Inference) -> None:
         """Fill `step.answers` by running the saved artifact on `step.samples`, or raise `StepFailed`."""
-        step.script("infer.py", {"outputs": [binding.artifact_name for binding in step.artifact.outputs]})
+        outputs = [binding.artifact_name for binding in step.artifact.outputs]
+        step.script("infer.py", {"outputs": outputs, "threads": step.threads})
 
     def check(self, toolchain: Toolchain, precision: Precision, options: Any) -> Toolchain:
         """Raise ValueError for settings that do not go together. Return the toolchain as they need it."""

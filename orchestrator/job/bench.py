@@ -96,6 +96,7 @@ class Bench:
                 artifact=artifact,
                 samples=fed,
                 answers=answers,
+                threads=self.order.threads,
             )
         )
         if len(answers) != len(fed):

@@ -20,6 +20,7 @@ class Order:
     reference: Environment | None = None  # runs the original model, where that is not ONNX
     lessons: Path | None = None  # where what worked for each architecture is remembered
     force: bool = False  # start afresh, whatever is remembered
+    threads: int = 0  # its share of the cores, for running a model. 0 is all of them
 
     @property
     def result(self) -> Path:

@@ -4,8 +4,9 @@ import os
 import threading
 import time
 from collections import defaultdict
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,6 +44,7 @@ class Runner:
     force: bool = False
     progress: Progress = field(default_factory=Progress)
     memory: Memory = field(default_factory=Memory)
+    _busy: set[Worker] = field(default_factory=set)
     _stopping: threading.Event = field(default_factory=threading.Event)
     _prepared: dict[str, Environment | Unavailable] = field(default_factory=dict)
     _preparing: dict[str, threading.Lock] = field(default_factory=lambda: defaultdict(threading.Lock))
@@ -64,8 +66,7 @@ class Runner:
 
     def capacity(self) -> tuple[int, int]:
         """How many jobs to run at once, and how many of them on a GPU, unless the user says."""
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return cores or 1, 1
+        return _cores(), 1
 
     def stop(self) -> None:
         """The run is over: what goes wrong from now on is no job's fault."""
@@ -116,15 +117,24 @@ class Runner:
             lessons=self.cache.lessons,
             force=self.force,
         )
-        with self.memory.holding(needed_mib(job, found)):
+        with self.memory.holding(needed_mib(job, found)), self._share_of_cores(worker) as threads:
             made: Manifest = worker.call(
                 "convert",
-                order,
+                replace(order, threads=threads),
                 tell=lambda step: self.progress.step(job.label, step, worker.folder / "bench/attempt.log"),
                 patience=job.target.timeout_s + 120,
             )
         self._finish(miss, made, order.result)
         return made, False
+
+    @contextmanager
+    def _share_of_cores(self, worker: Worker) -> Iterator[int]:
+        """A runtime's threads wait for each other, so jobs that each take every core are all slow."""
+        self._busy.add(worker)
+        try:
+            yield max(1, _cores() // len(self._busy)) if len(self._busy) > 1 else 0
+        finally:
+            self._busy.remove(worker)
 
     def _finish(self, miss: Miss, made: Manifest, folder: Path) -> None:
         miss.found.require_unchanged()
@@ -163,6 +173,10 @@ class Runner:
         if isinstance(prepared := self._prepared[which], Unavailable):
             raise Unavailable(str(prepared))
         return prepared
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def as_failure(blank: Manifest, error: Exception) -> Manifest:

@@ -10,6 +10,7 @@ from orchestrator.job.loop import Loop
 from orchestrator.job.order import Order
 from orchestrator.job.worker import Tell
 from orchestrator.manifest import Manifest
+from orchestrator.verify import reference
 
 
 def list_weights(model: Path, tell: Tell) -> list[str]:
@@ -21,4 +22,5 @@ def list_weights(model: Path, tell: Tell) -> list[str]:
 
 
 def convert(order: Order, tell: Tell) -> Manifest:
+    reference.THREADS.set(order.threads)
     return Loop(order, sessions.warm(order, order.environment), tell).run()

@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextvars import ContextVar
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from orchestrator.graph import files
 from orchestrator.samples.generate import Sample
 from orchestrator.verify import plugins
 
+THREADS = ContextVar("threads", default=0)  # 0 is one for each core
 _QUANTIZING = ("Quantize", "QLinear", "QGemm", "QAttention", "Integer", "NBits")
 
 
@@ -47,6 +49,7 @@ class _Session:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4
+        options.intra_op_num_threads = THREADS.get()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.add_session_config_entry("session.disable_prepacking", "1")  # it would copy every weight
         options.add_session_config_entry("session.load_model_format", "ONNX")

@@ -10,7 +10,7 @@ import pytest
 from orchestrator import scheduler
 from orchestrator.errors import ConvertError, UsageError
 from orchestrator.graph import files
-from orchestrator.job import repaired
+from orchestrator.job import repaired, runner
 from orchestrator.job.memory import Memory
 from orchestrator.job.runner import Runner
 from orchestrator.normalize.pipeline import Repaired
@@ -34,6 +34,15 @@ class Gauge:
         self.peak = max(self.peak, sum(self.held))
         time.sleep(0.02)
         self.held.remove(amount)
+
+
+def test_jobs_side_by_side_share_the_cores_and_one_alone_has_all(tmp_path, monkeypatch):
+    monkeypatch.setattr(runner, "_cores", lambda: 8)
+    share = runner.Runner(tmp_path, Cache(tmp_path))._share_of_cores
+    with share("a") as first, share("b") as second, share("c") as third:
+        assert (first, second, third) == (0, 4, 2)
+    with share("d") as alone:
+        assert alone == 0
 
 
 def test_gpu_jobs_take_turns_and_hold_up_no_other(project):

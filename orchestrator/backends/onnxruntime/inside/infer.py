@@ -3,6 +3,8 @@
 import exchange
 import onnxruntime
 
-session = onnxruntime.InferenceSession("model.ort", providers=["CPUExecutionProvider"])
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = exchange.settings()["threads"]
+session = onnxruntime.InferenceSession("model.ort", options, providers=["CPUExecutionProvider"])
 names = exchange.settings()["outputs"]
 exchange.answer(lambda sample: dict(zip(names, session.run(names, sample))))

@@ -3,13 +3,17 @@
 import exchange
 import runtime
 
-names = exchange.settings()["outputs"]
+names, threads = exchange.settings()["outputs"], str(exchange.settings()["threads"])
 core = runtime.core()
+# Unpinned, or jobs that run side by side would all choose the first cores.
 if runtime.is_2021(core):
-    network = core.load_network(core.read_network("model.xml", "model.bin"), "CPU", {"ENFORCE_BF16": "NO"})
-    exchange.answer(network.infer)
+    config = {"ENFORCE_BF16": "NO", "CPU_THREADS_NUM": threads, "CPU_BIND_THREAD": "NO"}
+    exchange.answer(core.load_network(core.read_network("model.xml", "model.bin"), "CPU", config).infer)
 else:
-    compiled = core.compile_model("model.xml", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    config = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads}
+    known = core.get_property("CPU", "SUPPORTED_PROPERTIES")
+    config.update({"ENABLE_CPU_PINNING": "NO"} if "ENABLE_CPU_PINNING" in known else {"AFFINITY": "NONE"})
+    compiled = core.compile_model("model.xml", "CPU", config)
     request = compiled.create_infer_request()
 
     def run(sample: exchange.Arrays) -> exchange.Arrays:
