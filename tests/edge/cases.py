@@ -118,6 +118,7 @@ CASES = {
         case(IMAGE, 'y = ConvTranspose<auto_pad="VALID">(x, w)', w=(4, 2, 3, 3)),
         case(IMAGE, "y = ConvTranspose<output_shape=[14,18], strides=[2,2]>(x, w)", w=(4, 2, 3, 3)),
     ],
+    "padded-max-pools": [case(IMAGE, "y = MaxPool<pads=[0,1,1,1], kernel_shape=[2,3]>(x)")],
     "even-padding": [
         case(IMAGE, "y = ConvTranspose<pads=[0,1,1,0], strides=[2,2]>(x, w)", w=(4, 2, 3, 3)),
         case(IMAGE, "y = AveragePool<pads=[0,0,1,1], kernel_shape=[2,2]>(x)"),
@@ -149,6 +150,7 @@ CASES = {
         case(IMAGE, "a = Sub(x, k)  y = Sigmoid(a)", k=np.float32(6)),
         case(IMAGE, "a = Mul(x, k)  y = Sigmoid(a)", k=np.float32(30)),  # exp(30) is beyond fp16
     ],
+    "bounded-exp": [case(IMAGE, "a = Abs(x)  b = Mul(a, k)  y = Exp(b)", k=np.float32(-60))],
     "channel-prelu": [case(IMAGE, "y = PRelu(x, w)", w=(8,))],
     "image-prelu": [case(SEQUENCE, "y = PRelu(x, w)", w=(4, 1))],
     "two-operands": [case(IMAGE, "n = Neg(x)  y = Max(x, n, w)", w=(8,))],

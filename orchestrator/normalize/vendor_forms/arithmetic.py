@@ -12,6 +12,8 @@ from orchestrator.normalize.rules import einsum, elementwise, norms, recurrent
 from orchestrator.normalize.vendor_forms.ranks import view
 from orchestrator.normalize.vendor_forms.reading import REDUCTIONS, RESHAPES, reduced_axes, setting
 
+_LEAST_EXPONENT = -87
+
 
 def powers_as_products(op: Builder, node: ir.Node) -> Outputs | None:
     """A power that goes through a logarithm is lost on a negative base."""
@@ -45,6 +47,21 @@ def small_probabilities(op: Builder, node: ir.Node) -> Outputs | None:
 def _is_final(node: ir.Node) -> bool:
     tail = (*RESHAPES, *REDUCTIONS, "Transpose", "Concat")
     return all(is_op(reader, *tail) and _is_final(reader) for reader in node.successors())
+
+
+def bounded_exp(op: Builder, node: ir.Node) -> Outputs | None:
+    """QNN's Exp gives huge numbers below -88, where float32 has all but run out."""
+    if not is_op(node, "Exp") or op.dtype(x := operands(node)[0]) == ir.DataType.DOUBLE:
+        return None
+    source = x.producer()
+    if source and is_op(source, "Max") and any(_is_floor(value) for value in operands(source)):
+        return None
+    return op.Exp(op.Max(x, _LEAST_EXPONENT))
+
+
+def _is_floor(value: ir.Value) -> bool:
+    tensor = ir.convenience.get_const_tensor(value)
+    return tensor is not None and bool(np.all(tensor.numpy() >= _LEAST_EXPONENT))
 
 
 def channel_prelu(op: Builder, node: ir.Node) -> Outputs | None:

@@ -98,12 +98,9 @@ def guard_before_softmax(op: Builder, node: ir.Node) -> Outputs | None:
     ):
         return None
     (scores,), lowest = operands(source, 1), float(op.dtype(weights).min)
-    # Halved, any finite score is above this bound.
-    halves = op.Mul(op.ReduceMax(scores, axes=[op.rank(scores) - 1]), 0.5)
-    return op.Mul(
-        op.like(source, op.Max(scores, lowest)),
-        _above(op, halves, op.constant(0.75 * lowest, op.dtype(scores))),
-    )
+    # Halved, any finite score is above this bound. Tested first, as ncnn's largest of infinities is finite.
+    finite = _above(op, op.Mul(scores, 0.5), op.constant(0.75 * lowest, op.dtype(scores)))
+    return op.Mul(op.like(source, op.Max(scores, lowest)), op.ReduceMax(finite, axes=[op.rank(scores) - 1]))
 
 
 def float_ports(editor: Editor) -> str | None:

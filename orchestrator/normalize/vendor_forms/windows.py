@@ -55,6 +55,17 @@ def even_padding(op: Builder, node: ir.Node) -> Outputs | None:
     return y
 
 
+def padded_max_pools(op: Builder, node: ir.Node) -> Outputs | None:
+    """Uneven padding becomes a Pad before the pool. Repeating the edge changes no maximum."""
+    if not is_op(node, "MaxPool") or any(map(is_used, node.outputs[1:])) or attribute(node, "ceil_mode", 0):
+        return None
+    before, after = np.reshape(attribute(node, "pads", []), (2, -1)).tolist()
+    if before == after or np.max(attribute(node, "dilations", 1)) > 1:
+        return None
+    padded = op.Pad(*node.inputs, pads=[0, 0, *before, 0, 0, *after], mode="edge")
+    return op.like(node, padded, pads=[0, 0] * len(before))
+
+
 def undilated_deconvolution(op: Builder, node: ir.Node) -> Outputs | None:
     """The gaps of a dilated kernel become zeros in a larger one."""
     dilations = attribute(node, "dilations", [1])
