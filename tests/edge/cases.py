@@ -151,6 +151,7 @@ CASES = {
         case(IMAGE, "a = Mul(x, k)  y = Sigmoid(a)", k=np.float32(30)),  # exp(30) is beyond fp16
     ],
     "bounded-exp": [case(IMAGE, "a = Abs(x)  b = Mul(a, k)  y = Exp(b)", k=np.float32(-60))],
+    "concat-as-sum": [case("float[1,1] x", "y = Concat<axis=-1>(a, x, b)", a=(1, 1), b=(1, 3))],
     "channel-prelu": [case(IMAGE, "y = PRelu(x, w)", w=(8,))],
     "image-prelu": [case(SEQUENCE, "y = PRelu(x, w)", w=(4, 1))],
     "two-operands": [case(IMAGE, "n = Neg(x)  y = Max(x, n, w)", w=(8,))],

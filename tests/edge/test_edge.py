@@ -124,6 +124,10 @@ def test_mnn_is_run_without_winograd_where_that_is_too_coarse(project):
     assert not manifest.options["winograd"] and any("WINOGRAD" in note for note in manifest.notes)
 
 
+def test_ncnn_joins_a_tensor_to_a_constant_of_one_element(project):
+    verified(project, *CASES["concat-as-sum"], "ncnn")
+
+
 def test_ncnn_picks_the_best_of_a_sequence(project):
     model = case(SEQUENCE, "v, i = TopK<axis=2>(x, k)  y = GatherElements<axis=2>(x, i)", k=[3])
     assert len(verified(project, model, "ncnn").attempts) == 1

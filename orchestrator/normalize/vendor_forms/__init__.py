@@ -47,6 +47,7 @@ FORMS: dict[str, Rule] = {
     "guard-before-softmax": logic.guard_before_softmax,
     "plain-lookups": logic.plain_lookups,
     "logic-as-floats": logic.logic_as_floats,
+    "concat-as-sum": arithmetic.concat_as_sum,
     "forward-steps": indexing.forward_steps,
     "gather-as-slices": indexing.gather_as_slices,
     "unit-steps": indexing.unit_steps,

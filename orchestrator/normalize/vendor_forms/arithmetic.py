@@ -64,6 +64,22 @@ def _is_floor(value: ir.Value) -> bool:
     return tensor is not None and bool(np.all(tensor.numpy() >= _LEAST_EXPONENT))
 
 
+def concat_as_sum(op: Builder, node: ir.Node) -> Outputs | None:
+    """One tensor among constants is padded and added to them. pnnx cannot join a constant of one element."""
+    if not is_op(node, "Concat") or not op.dtype(node.outputs[0]).is_floating_point():
+        return None
+    parts = operands(node)
+    computed = [part for part in parts if not op.facts[part].constant]
+    if len(computed) != 1 or len(parts) < 2:
+        return None
+    [x], rank = computed, op.rank(computed[0])
+    axis, place, pads = attribute(node, "axis") % rank, parts.index(x), [0] * 2 * rank
+    pads[axis] = sum(op.size(part, axis) for part in parts[:place])
+    pads[rank + axis] = sum(op.size(part, axis) for part in parts[place + 1 :])
+    rest = [np.zeros(op.sizes(x)) if part is x else op.array(part) for part in parts]
+    return op.Add(op.Pad(x, pads=pads), np.concatenate(rest, axis))
+
+
 def channel_prelu(op: Builder, node: ir.Node) -> Outputs | None:
     """Converters apply the slopes along the second axis, whatever their shape says."""
     if not is_op(node, "PRelu") or op.opset < 7:
