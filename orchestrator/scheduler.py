@@ -54,12 +54,20 @@ def run_all(
         finally:
             waiting.clear()
             runner.stop()
-            for worker in workers:
-                worker.stop()
+            _stop_all(workers)
     return Report(
         results=[results[job.label] for job in jobs if job.label in results],
         skipped=[job.label for job in jobs if job.label not in results],
     )
+
+
+def _stop_all(workers: Sequence[Worker]) -> None:
+    """Together, since each waits for the engine to remove its containers."""
+    threads = [threading.Thread(target=worker.stop) for worker in workers]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
 
 
 class _Waiting:
