@@ -124,20 +124,21 @@ def test_a_changed_weight_file_is_converted_again(project):
 
 
 def test_damaged_files_are_never_delivered(project):
-    need("onnxruntime-1.15")
-    recipe = project.recipe(dense(), ["onnxruntime-1.15"])
+    """With OpenVINO, since onnxruntime writes other bytes each time that it converts a model."""
+    need("openvino")
+    recipe = project.recipe(dense(), ["openvino"])
     project.run(recipe)
-    delivered = project.out / "model/onnxruntime-1.15/model.ort"
+    delivered = project.out / "model/openvino/model.xml"
     good = delivered.read_bytes()
 
     delivered.write_bytes(b"tampered")
     assert project.run(recipe)[0].cached and delivered.read_bytes() == good
 
-    [cached] = project.cache.rglob("model.ort")
+    [cached] = project.cache.rglob("model.xml")
     cached.write_bytes(good[:-1] + b"\xff")
     [result] = project.run(recipe, out=project.folder / "elsewhere")
     assert (result.status, result.cached) == ("verified", False)
-    assert (project.folder / "elsewhere/model/onnxruntime-1.15/model.ort").read_bytes() == good
+    assert (project.folder / "elsewhere/model/openvino/model.xml").read_bytes() == good
 
     assert not project.run(recipe, force=True)[0].cached
     assert "1 results" in project.cli("cache")
