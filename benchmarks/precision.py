@@ -17,7 +17,7 @@ import yaml
 import orchestrator
 from orchestrator import toolchains
 from orchestrator.graph import files
-from orchestrator.job.baseline import INT8_SAMPLES
+from orchestrator.job.baseline import INT8_SAMPLES, calibrating_numbers
 from orchestrator.manifest import Manifest
 from orchestrator.recipe import Recipe
 from orchestrator.samples import paths, real, specs
@@ -51,7 +51,7 @@ def main(path: Path, out: Path) -> None:
     inputs = specs.with_image(specs.resolve(files.load(model), recipe.inputs), recipe.preprocess)
     used = paths.spread(paths.find(recipe, out), INT8_SAMPLES)
     images = {file for file in Path(written["samples"]).iterdir() if file.suffix.lower() in paths.IMAGES}
-    calibrating = [file for number, file in enumerate(used) if number % 4 > 1]
+    calibrating = [used[number] for number in calibrating_numbers(len(used))]
     for name, chosen in (("calibration", calibrating), ("unseen", sorted(images - {*used}))):
         samples = [sample[inputs[0].name] for sample in real.Reader(chosen, inputs, len(chosen))]
         np.save(out / f"{name}.npy", np.stack(samples))

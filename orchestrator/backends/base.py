@@ -145,7 +145,8 @@ class Backend(ABC):
     def infer(self, step: Inference) -> None:
         """Fill `step.answers` by running the saved artifact on `step.samples`, or raise `StepFailed`."""
         outputs = [binding.artifact_name for binding in step.artifact.outputs]
-        step.script("infer.py", {"outputs": outputs, "threads": step.threads})
+        options = step.options.model_dump(mode="json")
+        step.script("infer.py", {"outputs": outputs, "threads": step.threads, "options": options})
 
     def check(self, toolchain: Toolchain, precision: Precision, options: Any) -> Toolchain:
         """Raise ValueError for settings that do not go together. Return the toolchain as they need it."""

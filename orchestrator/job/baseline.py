@@ -227,9 +227,13 @@ def _record_real(baseline: Baseline, run: Run | None, paths: Sequence[Path], cal
                 f"int8 needs at least {_FEWEST_INT8_SAMPLES} different samples, and `samples` has {count}. "
                 f"Half calibrate and half verify: {INT8_SAMPLES} are best."
             )
-        # A sample that was stretched to another shape is made of the first two, so those verify.
-        baseline.calibrating = [number for number in range(2, count) if number % 4 > 1]
+        baseline.calibrating = calibrating_numbers(count)
         baseline.chosen = [number for number in baseline.chosen if number not in baseline.calibrating]
+
+
+def calibrating_numbers(count: int) -> list[int]:
+    """A sample that was stretched to another shape is made of the first two, so those verify."""
+    return [number for number in range(count) if number % 4 > 1]
 
 
 def _takes_two(run: Run, inputs: Sequence[InputSpec]) -> bool:

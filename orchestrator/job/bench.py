@@ -52,8 +52,8 @@ class Bench:
     def lay_out(self, model: ir.Model) -> None:
         self.clear()
         self.graph.parent.mkdir()
-        is_large = files.size_of_weights(model) > _QUICKLY_EMBEDDED
-        beside = is_large and self.backend.reads_weight_files(self.order.job.toolchain)
+        allowed = self.backend.reads_weight_files(self.order.job.toolchain)
+        beside = allowed and files.size_of_weights(model) > _QUICKLY_EMBEDDED
         files.save(model, self.graph, external=beside or None)
 
     def convert(self, candidate: Candidate, options: Any) -> Artifact:

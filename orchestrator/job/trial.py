@@ -31,7 +31,8 @@ class Trials:
         candidate.check(bench.graph)
         if precision == "fp32":
             return candidate
-        if (reduced := reduction.reduced(bench, candidate, graph, approach.rung)) and reduced.reduction:
+        reduced = reduction.reduced(bench, candidate, graph, approach.rung)
+        if reduced and reduced.model is not candidate.model:
             bench.lay_out(reduced.model)
         return reduced
 

@@ -44,7 +44,7 @@ class Reducer(ABC):
 
     @abstractmethod
     def applied(self, kept: Collection[str]) -> ir.Model:
-        """What the converter gets."""
+        """What the converter gets: `model` itself, if its own flags do all the work."""
 
     @property
     def at_risk(self) -> dict[str, str]:
@@ -111,12 +111,12 @@ class Halver(Reducer):
         return copy
 
     def applied(self, kept: Collection[str]) -> ir.Model:
-        copy = self.model.clone()
+        model = self.model
         if self.form == "typed-graph":
-            halves.retype(copy, {*self.layers} - {*kept})
+            halves.retype(model := model.clone(), {*self.layers} - {*kept})
         elif self.form == "all-weights" and kept:
-            halves.split_weights(copy, kept)
-        return copy
+            halves.split_weights(model := model.clone(), kept)
+        return model
 
 
 class Quantizer(Reducer):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import Field
 
-from orchestrator.backends.base import Artifact, Backend, Conversion, Inference
+from orchestrator.backends.base import Artifact, Backend, Conversion
 from orchestrator.backends.mnn.signatures import SIGNATURES
 from orchestrator.diagnosis import WRONG_ANSWER, Finding
 from orchestrator.manifest import Binding
@@ -48,10 +48,6 @@ class Mnn(Backend):
         outputs = list(map(_narrowed, step.output_bindings()))
         notes = [] if options.winograd else [_NO_WINOGRAD]
         return Artifact(files, list(map(_narrowed, inputs)), outputs, notes=notes)
-
-    def infer(self, step: Inference) -> None:
-        outputs = [binding.artifact_name for binding in step.artifact.outputs]
-        step.script("infer.py", {"outputs": outputs, "winograd": step.options.winograd})
 
     def other_options(
         self, options: MnnOptions, findings: Sequence[Finding]

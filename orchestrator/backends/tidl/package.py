@@ -78,9 +78,7 @@ def _with_preprocess(deploy: Deploy, step: Conversion) -> Deploy:
         resize_with_pad=image.rule.resize == "letterbox",
         pad_color=image.rule.pad if image.rule.resize == "letterbox" else 0,
     )
-    return implied.model_copy(
-        update={key: getattr(deploy, key) for key in deploy.model_dump(exclude_defaults=True)}
-    )
+    return implied.model_copy(update=deploy.model_dump(exclude_defaults=True))
 
 
 def _task(step: Conversion) -> str:

@@ -11,7 +11,7 @@ WINOGRAD_MEMORY_LEVEL = 3
 
 inputs, outputs = list(next(exchange.samples())), exchange.settings()["outputs"]
 runtime = MNN.nn.create_runtime_manager((CPU,))
-if not exchange.settings()["winograd"]:
+if not exchange.settings()["options"]["winograd"]:
     runtime.set_hint(WINOGRAD_MEMORY_LEVEL, 0)
 module = MNN.nn.load_module_from_file("model.mnn", inputs, outputs, runtime_manager=runtime)
 
